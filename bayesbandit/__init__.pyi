@@ -1,0 +1,11 @@
+from .bandit import *  # noqa: F403
+from .conduct import *  # noqa: F403
+from .conjugate import *  # noqa: F403
+from .core import *  # noqa: F403
+from .evaluation import *  # noqa: F403
+from .field import *  # noqa: F403
+from .fitting import *  # noqa: F403
+from .neural import *  # noqa: F403
+from .policies import *  # noqa: F403
+from .sampled import *  # noqa: F403
+from .trial import *  # noqa: F403

@@ -1,0 +1,36 @@
+"""The `bayesbandit` command."""
+
+import importlib
+import importlib.util
+import sys
+
+import typer
+
+from bayesbandit.core.errors import BayesBanditError
+
+# Each is a module here with a function `command`, or a Typer `app` of subcommands. None imports the library
+# before it runs, which keeps --help quick.
+_COMMANDS = ("new", "simulate", "calibrate", "sweep", "analyse", "evaluate", "trial", "field")
+
+app = typer.Typer(
+    help="Design, simulate, run and analyse Bayesian adaptive trials.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _name in _COMMANDS:
+    if importlib.util.find_spec(f"bayesbandit.cli.{_name}"):
+        _module = importlib.import_module(f"bayesbandit.cli.{_name}")
+        if hasattr(_module, "app"):
+            app.add_typer(_module.app, name=_name)
+        else:
+            app.command(_name)(_module.command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="bayesbandit")
+    except BayesBanditError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise SystemExit(1) from None

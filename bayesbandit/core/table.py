@@ -1,0 +1,181 @@
+"""The one table reader: CSV as people save it, xlsx, and data frames."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+
+from bayesbandit.core import numerals
+from bayesbandit.core.arrays import Floats, Ints, Mask
+from bayesbandit.core.errors import DataError, suggest
+from bayesbandit.core.spreadsheets import unguarded
+from bayesbandit.core.table_files import NumberedRows, cell_text, fold, fold_header, read_rows
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+type TableSource = "str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any] | Table"
+
+MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "."})
+
+
+def label_key(label: object) -> str:
+    """Labels with the same key are one label: "Low " and "low", or 1 and "1.0"."""
+    key = fold(cell_text(label))
+    whole, mark, zeros = key.replace(",", ".").partition(".")
+    return whole if mark and zeros in ("0", "00") and whole.removeprefix("-").isdecimal() else key
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells as text. Columns are found whatever their letter case, and errors name the row and column."""
+
+    source: str
+    names: tuple[str, ...]
+    cells: tuple[Sequence[str], ...]
+    """By column."""
+    row_numbers: Sequence[int]
+    """As a spreadsheet shows them."""
+    separator: str | None = None
+    decimal: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    def __contains__(self, column: str) -> bool:
+        return fold_header(column) in map(fold_header, self.names)
+
+    def text(self, column: str) -> Sequence[str]:
+        """Cells as typed, without the spaces around them."""
+        found = [index for index, name in enumerate(self.names) if name == column]
+        found = found or [i for i, name in enumerate(self.names) if fold_header(name) == fold_header(column)]
+        if not found:
+            raise DataError(
+                f"{self.source} has no column {column!r}. {suggest(column, filter(None, self.names))}"
+            )
+        if len(found) > 1:
+            raise DataError(f"{self.source} has {len(found)} columns named {column!r}. Keep one of them.")
+        return self.cells[found[0]]
+
+    def labels(self, column: str, missing: Iterable[object] = ()) -> tuple[Ints, tuple[str, ...]]:
+        """Codes, −1 where missing, and the labels as first spelled, in order of appearance."""
+        texts, absent = self.text(column), MISSING | {label_key(label) for label in missing}
+        spellings: dict[str, tuple[int, str]] = {}
+        codes = {}
+        for text in dict.fromkeys(texts):
+            key = label_key(text)
+            codes[text] = -1 if key in absent else spellings.setdefault(key, (len(spellings), text))[0]
+        return np.fromiter(map(codes.get, texts), np.int64, len(texts)), tuple(
+            t for _, t in spellings.values()
+        )
+
+    def numbers(self, column: str, missing: Iterable[object] = ()) -> Floats:
+        """Numbers, and NaN where missing."""
+        texts, absent = self.text(column), {label_key(label) for label in missing}
+        values = dict.fromkeys(texts, np.nan)
+        given = [t for t in values if t.lower() not in MISSING and not (absent and label_key(t) in absent)]
+        mark = self._decimal_mark(column, given)
+        for text in given:
+            if (value := numerals.parse(text, mark)) is None or not np.isfinite(value):
+                mixed = " The column mixes decimal points and commas." if value is None else ""
+                problem = f"{text!r} is not a number." + (mixed if numerals.is_number(text) else "")
+                self.refuse(texts.index(text), column, problem)
+            values[text] = value
+        return np.fromiter(map(values.get, texts), float, len(texts))
+
+    def is_numeric(self, column: str) -> bool:
+        """Whether most filled cells are numbers, so that one typo does not turn a column into labels."""
+        counts = {text: n for text, n in Counter(self.text(column)).items() if text.lower() not in MISSING}
+        return 2 * sum(n for text, n in counts.items() if numerals.is_number(text)) > sum(counts.values())
+
+    def select(self, keep: Mask) -> "Table":
+        rows = np.flatnonzero(keep).tolist()
+        cells = tuple([column[row] for row in rows] for column in self.cells)
+        return replace(self, cells=cells, row_numbers=[self.row_numbers[row] for row in rows])
+
+    def refuse(self, row: int, column: str, problem: str) -> NoReturn:
+        """Raise an error about the cell at this position among the rows."""
+        raise DataError(f"{self.source}, row {self.row_numbers[row]}, column {column!r}: {problem}")
+
+    @cached_property
+    def _marks_in_file(self) -> set[str]:
+        return numerals.marks_shown(text for column in self.cells for text in column[:2000])
+
+    def _decimal_mark(self, column: str, texts: list[str]) -> str:
+        if self.decimal:
+            return self.decimal
+        marked = [text for text in texts if "," in text or "." in text]
+        if shown := next(filter(None, (numerals.marks_shown([text]) for text in marked)), None):
+            return shown.pop()
+        doubtful = [text for text in marked if numerals.is_number(text)]
+        if self.separator in (None, ",") and not any("," in text for text in doubtful):
+            return "."
+        if doubtful and len(self._marks_in_file) != 1:
+            self.refuse(
+                self.text(column).index(doubtful[0]),
+                column,
+                f"{doubtful[0]!r} could have decimals or grouped thousands. "
+                'Save the numbers ungrouped with another count of decimals, or set decimal to "." or ",".',
+            )
+        return min(self._marks_in_file) if doubtful else "."
+
+
+def read_table(
+    source: TableSource, wanted: Sequence[str] = (), *, sheet: str | None = None, decimal: str | None = None
+) -> Table:
+    """Read a file, data frame or dict of columns. The `wanted` columns locate the header, and must exist."""
+    if decimal not in (None, ".", ","):
+        raise DataError(f'The decimal mark must be "." or ",", not {decimal!r}.')
+    if isinstance(source, Table):
+        table = source
+    elif isinstance(source, str | os.PathLike):
+        rows, separator = read_rows(Path(source), wanted, sheet)
+        table = replace(_from_rows(str(source), rows), separator=separator, decimal=decimal)
+    else:
+        table = replace(_from_frame(source), decimal=decimal)
+    for column in wanted:
+        table.text(column)
+    return table
+
+
+def _from_rows(source: str, rows: NumberedRows) -> Table:
+    if not rows:
+        raise DataError(f"{source} is empty.")
+    header = [name.strip() for name in rows[0][1]]
+    width = len(header)
+    # Files that were joined end to end repeat their header.
+    body = [row for row in rows[1:] if row[1] != rows[0][1]]
+    named = max((index for index, name in enumerate(header) if name), default=0) + 1
+    for number, cells in body:
+        if len(cells) > named and "".join(cells[width:]).strip():
+            raise DataError(
+                f"{source}, row {number} has {len(cells)} cells under a header of {width}. "
+                "Put quotation marks around a value that holds the separator, such as a decimal comma."
+            )
+        if len(cells) != width:
+            cells[:] = (cells + [""] * width)[:width]
+    columns = tuple([unguarded(cells[index].strip()) for _, cells in body] for index in range(width))
+    return Table(source, tuple(header), columns, [number for number, _ in body])
+
+
+def _from_frame(source: "pd.DataFrame | Mapping[str, Any]") -> Table:
+    import pandas as pd
+
+    try:
+        frame = pd.DataFrame(source)
+    except (ValueError, TypeError) as error:
+        raise DataError(
+            f"The data must be a file's path, a DataFrame or a dict of columns: {error}"
+        ) from None
+    columns = []
+    for _, values in frame.items():
+        codes, distinct = pd.factorize(values)
+        columns.append(
+            np.array([cell_text(v).strip() for v in distinct.tolist()] + [""], object)[codes].tolist()
+        )
+    return Table("The data", tuple(map(str, frame.columns)), tuple(columns), range(1, len(frame) + 1))

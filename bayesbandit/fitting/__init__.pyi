@@ -1,0 +1,2 @@
+from .columns import Columns as Columns
+from .labelled import ArmPosterior as ArmPosterior

@@ -1,0 +1,5 @@
+"""Posteriors of PyMC and JAX models, by Laplace approximation and NUTS."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
