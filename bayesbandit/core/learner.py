@@ -1,0 +1,141 @@
+"""How a model learns online, for live agents and regret experiments alike."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesbandit.core.arrays import Floats, Ints
+from bayesbandit.core.data import Rows
+from bayesbandit.core.errors import ModelError
+from bayesbandit.core.posterior import Posterior
+from bayesbandit.core.runner import check_count
+from bayesbandit.core.streams import Streams
+from bayesbandit.core.support import Support
+
+if TYPE_CHECKING:
+    from xarray import DataTree
+
+type State = dict[str, NDArray[Any]]
+"""Named arrays of numbers with the replicate axis first. It is all that an agent saves of what was learned."""
+
+type Features = int | Sequence[str] | Mapping[str, Sequence[str] | None]
+"""A count, names, or names each with its labels (None for a number)."""
+
+MOST_FEATURES = 100_000
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a context holds. Learners get one number for each name, in order; a label comes as its code from 0."""
+
+    names: tuple[str, ...] = ()
+    levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    named: bool = True
+    """False where only a count was given, and the names are x0, x1 and so on."""
+
+    @classmethod
+    def of(cls, features: Features) -> Self:
+        if isinstance(features, str):
+            return cls((features,))
+        if not isinstance(features, Mapping) and not hasattr(features, "__iter__"):
+            count = check_count("features", features, MOST_FEATURES, 0)
+            return cls(tuple(f"x{index}" for index in range(count)), named=False)
+        names = tuple(features)  # type: ignore[arg-type]
+        if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
+            raise ModelError(f"Features need different names, as text, not {names!r}.")
+        given = features.items() if isinstance(features, Mapping) else ()
+        levels = {name: tuple(map(str, labels)) for name, labels in given if labels is not None}
+        for name, labels in levels.items():
+            if not labels or len(set(labels)) < len(labels):
+                raise ModelError(f"The feature {name!r} needs a list of different labels.")
+        return cls(names, levels)
+
+    def columns(self, context: Floats) -> dict[str, Floats | Ints]:
+        """The last axis as named columns."""
+        return {
+            name: context[..., index].astype(np.int64) if name in self.levels else context[..., index]
+            for index, name in enumerate(self.names)
+        }
+
+    def one_hot(self, context: Floats) -> Floats:
+        """The last axis with each label spread over one indicator a level."""
+        if not self.levels:
+            return context
+        parts = [
+            context[..., index, None] == np.arange(len(self.levels[name]))
+            if name in self.levels
+            else context[..., index, None]
+            for index, name in enumerate(self.names)
+        ]
+        return np.concatenate(parts, axis=-1, dtype=np.float64)
+
+    @property
+    def one_hot_names(self) -> tuple[str, ...]:
+        return tuple(
+            column
+            for name in self.names
+            for column in ([f"{name}[{label}]" for label in self.levels.get(name, ())] or [name])
+        )
+
+
+class Learner(ABC):
+    """A model that takes outcomes as they come. It holds only settings: all that it learns is in its state.
+
+    Arguments are checked before they arrive. `context` is by (replicate, row, input) throughout.
+    """
+
+    @property
+    def inputs(self) -> Inputs:
+        return Inputs()
+
+    @property
+    def support(self) -> Support:
+        return Support.REAL
+
+    @property
+    def chunk_size(self) -> int:
+        """Replicates that an experiment steps through together."""
+        return 16
+
+    @property
+    def compiles(self) -> bool:
+        """Whether each new process would spend long compiling."""
+        return False
+
+    @abstractmethod
+    def init(self, arms: Sequence[str], streams: Streams) -> State:
+        """The state before any outcome, for as many replicates as there are streams."""
+
+    @abstractmethod
+    def learn(self, state: State, arm: Ints, reward: Floats, context: Floats, streams: Streams) -> State:
+        """The state after rewards by (replicate, row), oldest first. It may be the old one, changed in place."""
+
+    @abstractmethod
+    def predict(self, state: State, context: Floats, streams: Streams) -> Posterior:
+        """The posterior at each context, with replicate × row along its first axis. It shares no array with the
+        state, and leaves the state as it was."""
+
+    def overall(self, state: State, streams: Streams) -> Posterior:
+        """The posterior when no context is named, by replicate."""
+        if self.inputs.names:
+            raise ModelError("This model's rewards depend on the context. Use posterior_at(context).")
+        return self.predict(state, np.zeros((len(streams), 1, 0)), streams)
+
+    def add_arms(self, state: State, arms: Sequence[str], streams: Streams) -> State:
+        """A new state for these arms, of which the first are the old ones."""
+        raise ModelError(f"{type(self).__name__} cannot take new arms.")
+
+    def export(
+        self, state: State, posterior: Posterior, rows: Rows, streams: Streams, draws: int
+    ) -> "DataTree":
+        """One replicate for ArviZ: by default, draws of the expected rewards under `posterior`."""
+        from bayesbandit.core.export import CHAINS, data_tree
+
+        reward = posterior.draw(streams, CHAINS * draws).reshape(CHAINS, draws, -1)
+        return data_tree(
+            {"posterior": {"reward": reward}}, {"reward": ["arm"]}, {"arm": rows.arms}, posterior.method
+        )
