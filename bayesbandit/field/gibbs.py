@@ -1,0 +1,316 @@
+"""A Gibbs sampler for crossed and nested Gaussian effects, whose sweep takes time in proportion to the plots.
+
+Three things make it mix. Each standard deviation is drawn with its own effects integrated out. The effect of a
+cell, one entry in one trial, stays integrated out while every coarser term is drawn. And wherever one term is
+nested in another, the two trade their common part, which leaves the likelihood unchanged (the interweaving of
+Yu & Meng 2011).
+
+Yields are standardised. Every standard deviation is held as its logarithm.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from bayesbandit.core.arrays import Floats, Ints
+from bayesbandit.core.jit import kernel, simd_kernel
+
+SD_RATE = 2.0
+"""Every standard deviation has an exponential prior of this rate."""
+MEAN_SD = 10.0
+ON_PLOTS, ON_CELLS = -1, -2
+
+# Yields with no noise at all would send a standard deviation to zero.
+_LOWEST_LOG_SD = -12.0
+_FACTORS_PER_LOG = 16
+
+
+class Structure(NamedTuple):
+    """The model as arrays. Term 0 is the overall mean."""
+
+    value: Floats
+    cell: Ints
+    cell_size: Floats
+    start: Ints
+    """Where each term's effects begin."""
+    cell_term: int
+    """The term with one effect a cell, or −1."""
+    moves: Ints
+    """Rows of (term, what it is drawn against, where its members begin). Those on cells come first."""
+    members: Ints
+    """For each move, the term's level at each plot, cell or level of the finer term."""
+    group: Ints
+    """By (0 plot error, 1 cell effect; cell): the group whose own variance applies. All 0 for a common one."""
+    group_order: Ints
+    """The cells sorted by group."""
+
+
+class State(NamedTuple):
+    effects: Floats
+    residual: Floats
+    log_sd: Floats
+    """By term, then the plot error's, then the spreads of the two kinds of groups' own log deviations."""
+    offset: Floats
+    """By (kind, group): a group's log deviation less the common one."""
+    width: Floats
+    """Of each slice sampler."""
+
+
+@simd_kernel
+def _deviance(scale: float, own: Floats, other: Floats, square: Floats) -> float:
+    """−2 log ∏ N(√square | 0, scale × own + other), taking few logarithms."""
+    total, whole = 0.0, len(own) - len(own) % _FACTORS_PER_LOG
+    for j in range(len(own)):
+        total += square[j] / (scale * own[j] + other[j])
+    for first in range(0, whole, _FACTORS_PER_LOG):
+        product = 1.0
+        for j in range(_FACTORS_PER_LOG):
+            product *= scale * own[np.uint64(first + j)] + other[np.uint64(first + j)]
+        total += np.log(product)
+    product = 1.0
+    for j in range(whole, len(own)):
+        product *= scale * own[j] + other[j]
+    return float(total + np.log(product))
+
+
+@kernel
+def _slice(
+    x: float,
+    width: float,
+    means: tuple[Floats, Floats, Floats],
+    direct: tuple[float, float],
+    prior: tuple[float, float, float],
+    rng: Generator,
+) -> float:
+    """Slice sampling (Neal 2003) of a log deviation x.
+
+    The evidence is `means` for `_deviance`, and the (count, sum of squares) of values whose deviation is eˣ.
+    The prior is exponential on eˣ, normal on x, or their product: (rate, mean, precision).
+    """
+    rate, centre, precision = prior
+    low = x - width * rng.random()
+    high, trial, level = low + width, x, np.nan
+    low = max(low, min(x, _LOWEST_LOG_SD))
+    for _ in range(200):
+        sd = np.exp(trial)
+        deviance = _deviance(sd * sd, *means) + direct[1] / (sd * sd) + precision * (trial - centre) ** 2
+        density = -deviance / 2 - (direct[0] - (rate > 0)) * trial - rate * sd
+        if np.isnan(level):
+            level = density + np.log1p(-rng.random())
+        elif density >= level:
+            return trial
+        elif trial < x:
+            low = trial
+        else:
+            high = trial
+        trial = low + (high - low) * rng.random()
+    return x
+
+
+@kernel
+def _tuned(width: float, jump: float, tuning: bool) -> float:
+    return min(max(0.9 * width + 0.8 * abs(jump), 0.01), 8.0) if tuning else width
+
+
+@kernel
+def _redraw(
+    model: Structure,
+    state: State,
+    move: int,
+    residual: Floats,
+    precision: Floats,
+    tuning: bool,
+    rng: Generator,
+) -> None:
+    """Draw a term's deviation and then its effects, given residuals that each belong to one of its levels."""
+    term, first = model.moves[move, 0], model.moves[move, 2]
+    level = model.members[first : first + len(residual)]
+    effects = state.effects[model.start[term] : model.start[term + 1]]
+    mean, noise, square = np.zeros(len(effects)), np.zeros(len(effects)), np.empty(len(effects))
+    for unit in range(len(residual)):
+        mean[np.uint64(level[unit])] += precision[unit] * residual[unit]
+        noise[np.uint64(level[unit])] += precision[unit]
+    for j in range(len(effects)):
+        noise[j] = 1 / noise[j]
+        mean[j] = mean[j] * noise[j] + effects[j]
+        square[j] = mean[j] ** 2
+    if term > 0:
+        old, means = state.log_sd[term], (np.ones(len(effects)), noise, square)
+        state.log_sd[term] = _slice(old, state.width[move], means, (0.0, 0.0), (SD_RATE, 0.0, 0.0), rng)
+        state.width[move] = _tuned(state.width[move], state.log_sd[term] - old, tuning)
+    variance = np.exp(2 * state.log_sd[term])
+    for j in range(len(effects)):
+        kept = variance / (variance + noise[j])
+        drawn = kept * mean[j] + np.sqrt(kept * noise[j]) * rng.standard_normal()
+        mean[j], effects[j] = drawn - effects[j], drawn
+    for unit in range(len(residual)):
+        residual[unit] -= mean[np.uint64(level[unit])]
+
+
+@kernel
+def _scaled(base: Floats, group: Ints, offset: Floats, log_sd: float) -> Floats:
+    """Each cell's variance: its base times its group's."""
+    variance, scaled = np.empty(len(offset)), np.empty(len(base))
+    for g in range(len(offset)):
+        variance[g] = np.exp(2 * (log_sd + offset[g]))
+    for c in range(len(base)):
+        scaled[c] = base[c] * variance[np.uint64(group[c])]
+    return scaled
+
+
+@kernel
+def _redraw_variance(
+    model: Structure,
+    state: State,
+    kind: int,
+    means: tuple[Floats, Floats, Floats],
+    direct: Floats,
+    tuning: bool,
+    rng: Generator,
+) -> Floats:
+    """Draw the plot error's or cell effects' deviations, with those effects integrated out; give them by cell.
+
+    `direct` is each group's (count, sum of squares) from within cells.
+    """
+    base, other, square = means
+    group, order, log_sd = model.group[kind], model.group_order[kind], state.log_sd
+    offset = state.offset[kind, : direct.shape[1]]
+    common = len(log_sd) - 3 if kind == 0 else model.cell_term
+    count = squares = 0.0
+    for g in range(len(offset)):
+        count, squares = count + direct[0, g], squares + direct[1, g] * np.exp(-2 * offset[g])
+    old, slot = log_sd[common], len(model.moves) + kind
+    evidence = _scaled(base, group, offset, 0.0), other, square
+    log_sd[common] = _slice(old, state.width[slot], evidence, (count, squares), (SD_RATE, 0.0, 0.0), rng)
+    state.width[slot] = _tuned(state.width[slot], log_sd[common] - old, tuning)
+    if len(offset) == 1:
+        return _scaled(base, group, offset, log_sd[common])
+
+    spread = len(log_sd) - 2 + kind
+    precision, first, total = np.exp(-2 * log_sd[spread]), 0, 0.0
+    ordered = np.empty((3, len(base)))
+    for c in range(len(base)):
+        ordered[0, c], ordered[1, c], ordered[2, c] = base[order[c]], other[order[c]], square[order[c]]
+    for g in range(len(offset)):
+        last = first
+        while last < len(base) and group[order[last]] == g:
+            last += 1
+        evidence = ordered[0][first:last], ordered[1][first:last], ordered[2][first:last]
+        width, prior = 6 / np.sqrt(precision + direct[0, g]), (0.0, log_sd[common], precision)
+        offset[g] = _slice(
+            log_sd[common] + offset[g], width, evidence, (direct[0, g], direct[1, g]), prior, rng
+        )
+        first, total = last, total + offset[g]
+    # The common deviation and the spread about it, given the groups' own.
+    nothing, groups = (base[:0], base[:0], base[:0]), float(len(offset))
+    width, prior = 6 / np.sqrt(precision * groups), (SD_RATE, total / groups, precision * groups)
+    log_sd[common], squares = _slice(log_sd[common], width, nothing, (0.0, 0.0), prior, rng), 0.0
+    for g in range(len(offset)):
+        offset[g] -= log_sd[common]
+        squares += offset[g] ** 2
+    log_sd[spread] = _slice(
+        log_sd[spread], 5 / np.sqrt(groups), nothing, (groups, squares), (SD_RATE, 0.0, 0.0), rng
+    )
+    # Where each group says little, the spread moves only if the offsets stretch with it: a Metropolis step.
+    step = rng.standard_normal() * np.exp(-3 * rng.random())
+    stretched = np.empty(len(offset))
+    gain = step - SD_RATE * np.exp(log_sd[spread]) * np.expm1(step)
+    for g in range(len(offset)):
+        stretched[g] = offset[g] * np.exp(step)
+        before, after = log_sd[common] + offset[g], log_sd[common] + stretched[g]
+        gain -= (
+            direct[0, g] * (after - before) + direct[1, g] * (np.exp(-2 * after) - np.exp(-2 * before)) / 2
+        )
+        gain -= np.inf if after < _LOWEST_LOG_SD or after > -_LOWEST_LOG_SD else 0.0
+    now, then = _scaled(base, group, offset, log_sd[common]), _scaled(base, group, stretched, log_sd[common])
+    gain -= (_deviance(1.0, then, other, square) - _deviance(1.0, now, other, square)) / 2
+    if not np.log1p(-rng.random()) < gain:
+        return now
+    log_sd[spread] += step
+    for g in range(len(offset)):
+        offset[g] = stretched[g]
+    return then
+
+
+@kernel
+def _sweep(model: Structure, state: State, tuning: bool, rng: Generator) -> None:
+    cells, residual, term = len(model.cell_size), state.residual, model.cell_term
+    in_cell = state.effects[model.start[term] : model.start[term + 1]] if term >= 0 else np.zeros(cells)
+    groups = model.group[0, model.group_order[0, -1]] + 1, model.group[1, model.group_order[1, -1]] + 1
+
+    # Split the residuals into cells' means, which take in the cells' effects, and the rest.
+    mean, within, direct = np.zeros(cells), np.zeros(cells), np.zeros((2, groups[0]))
+    share, square = np.empty(cells), np.empty(cells)
+    for plot in range(len(residual)):
+        mean[np.uint64(model.cell[plot])] += residual[plot]
+    for c in range(cells):
+        share[c] = 1 / model.cell_size[c]
+        mean[c] *= share[c]
+    for plot in range(len(residual)):
+        residual[plot] -= mean[np.uint64(model.cell[plot])]
+        within[np.uint64(model.cell[plot])] += residual[plot] ** 2
+    for c in range(cells):
+        mean[c] += in_cell[c]
+        square[c] = mean[c] ** 2
+        direct[0, model.group[0, c]] += model.cell_size[c] - 1
+        direct[1, model.group[0, c]] += within[c]
+
+    ones, variance = np.ones(cells), np.zeros(cells)
+    if term >= 0:
+        variance = _scaled(ones, model.group[1], state.offset[1, : groups[1]], state.log_sd[term])
+    noise = _redraw_variance(model, state, np.int64(0), (share, variance, square), direct, tuning, rng)
+    if term >= 0:
+        direct = np.zeros((2, groups[1]))
+        variance = _redraw_variance(model, state, np.int64(1), (ones, noise, square), direct, tuning, rng)
+    precision, on_cells = np.empty(cells), 0
+    for c in range(cells):
+        precision[c] = 1 / (variance[c] + noise[c])
+    for move in range(len(model.moves)):
+        if model.moves[move, 1] == ON_CELLS:
+            _redraw(model, state, move, mean, precision, tuning, rng)
+            on_cells += 1
+
+    for c in range(cells):
+        if term >= 0:
+            kept = variance[c] * precision[c]
+            in_cell[c] = kept * mean[c] + np.sqrt(kept * noise[c]) * rng.standard_normal()
+        mean[c] -= in_cell[c]
+        precision[c] = share[c] / noise[c]
+    of_plots = np.empty(len(residual))
+    for plot in range(len(residual)):
+        residual[plot] += mean[np.uint64(model.cell[plot])]
+        of_plots[plot] = precision[np.uint64(model.cell[plot])]
+    for move in range(on_cells, len(model.moves)):
+        finer, units, weights = model.moves[move, 1], residual, of_plots
+        if finer != ON_PLOTS:
+            units = state.effects[model.start[finer] : model.start[finer + 1]]
+            weights = np.full(len(units), np.exp(-2 * state.log_sd[finer]))
+        _redraw(model, state, move, units, weights, tuning, rng)
+
+
+@kernel
+def advance(
+    model: Structure,
+    state: State,
+    thin: int,
+    tuning: bool,
+    rng: Generator,
+    effects: NDArray[np.float32],
+    deviations: Floats,
+    residual: Floats,
+) -> None:
+    """Fill each row of `effects` and `deviations` (log_sd, then the offsets), and average the residuals."""
+    for draw in range(len(effects)):
+        for _ in range(thin):
+            _sweep(model, state, tuning, rng)
+        for j in range(effects.shape[1]):
+            effects[draw, j] = state.effects[j]
+        for j in range(len(state.log_sd)):
+            deviations[draw, j] = state.log_sd[j]
+        for kind in range(2):
+            for g in range(state.offset.shape[1]):
+                deviations[draw, len(state.log_sd) + kind * state.offset.shape[1] + g] = state.offset[kind, g]
+        for plot in range(len(residual)):
+            residual[plot] += state.residual[plot] / len(effects)
