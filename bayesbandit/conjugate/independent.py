@@ -67,9 +67,8 @@ class IndependentPosterior(Posterior):
 
     def _usable(self, active: Mask) -> Mask:
         """The mask, with replicates cleared in which an active arm is not yet proper."""
-        proper = self.proper
-        usable = active if proper.all() else active & (proper | ~active).all(axis=1, keepdims=True)
-        return np.require(usable, bool, ["C", "W"])
+        comparable = self.comparable(active)
+        return np.require(active if comparable.all() else active & comparable[:, None], bool, ["C", "W"])
 
 
 def _resolved(chance: Floats) -> Floats:

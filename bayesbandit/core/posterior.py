@@ -36,6 +36,11 @@ class Posterior(Replicated, ABC):
         """Whether each replicate's fit failed its checks."""
         return np.zeros(len(self.proper), bool)
 
+    def comparable(self, active: Mask) -> Mask:
+        """Whether each replicate's active arms can be compared yet."""
+        proper = self.proper
+        return np.ones(len(active), bool) if proper.all() else np.asarray((proper | ~active).all(axis=1))
+
     @abstractmethod
     def mean(self) -> Floats: ...
 

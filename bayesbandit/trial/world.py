@@ -1,0 +1,94 @@
+"""A scenario in arrays: each arm's true distribution, and how it moves with covariates and time."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayesbandit.core.arrays import Floats
+from bayesbandit.core.seeds import Purpose
+from bayesbandit.core.streams import Streams
+from bayesbandit.trial import distributions
+from bayesbandit.trial.calendar_time import expected_arrival
+from bayesbandit.trial.outcome_laws import Binary, Gaussian, Law
+from bayesbandit.trial.resampling import Pool
+from bayesbandit.trial.scenario import Distribution, Drift, Scenario
+
+_TIME_POINTS = 240
+
+
+@dataclass(frozen=True, eq=False)
+class World:
+    """It pickles, so workers need not read the scenario's data again."""
+
+    name: str
+    scenario: Scenario
+    size: int
+    law: Law
+    level: Floats
+    """By arm, with a prior's mean standing in for it."""
+    natural_level: Floats
+    """The level of the outcomes that the pool or the user's function gives, before any change."""
+    priors: dict[int, Distribution]
+    pool: Pool | None
+    drift: Drift | None = None
+    drift_offset: float = 0.0
+
+    @property
+    def uniform_participants(self) -> bool:
+        """Whether all participants of an arm are alike, so that whole batches can be drawn at once."""
+        scenario = self.scenario
+        resampled = self.pool is not None and not isinstance(self.law, Binary)
+        varied = any(covariate.effect for covariate in scenario.covariates.values())
+        return not (
+            self.drift or varied or resampled or scenario.source or scenario.accrual or scenario.dropout
+        )
+
+    def levels(self, streams: Streams) -> Floats:
+        """By (replicate, arm), or one row for all replicates where there is no prior."""
+        if not self.priors:
+            return self.level[None]
+        levels = np.tile(self.level, (len(streams), 1))
+        uniform = streams.at(Purpose.TRUTH).uniform(len(self.level))
+        for arm, prior in self.priors.items():
+            levels[:, arm] = distributions.quantile(prior, uniform[:, arm])
+        return levels
+
+    def moved(self, level: Floats, effect: Floats | None, position: Floats, time: Floats) -> Floats:
+        """The level of participants with this covariate effect, place in the order of enrolment and time."""
+        if (drift := self.drift) is not None:
+            change: Floats
+            if drift.shape == "seasonal":
+                change = drift.size / 2 * np.sin(2 * np.pi * time / (drift.period or 1))
+            else:
+                progress = (position + 0.5) / self.size
+                change = drift.size * (
+                    progress if drift.shape == "linear" else (progress > drift.at).astype(float)
+                )
+            change = change + self.drift_offset
+            level = (
+                self.law.shifted(level, change) if drift.scale == "link" else self._bounded(level + change)
+            )
+        return level if effect is None else self.law.shifted(level, effect)
+
+    def truth(self, levels: Floats) -> Floats:
+        """Each arm's mean outcome over its covariates and the whole planned trial."""
+        effects, chances = self._covariate_effects
+        points = 1 if self.drift is None else min(self.size, _TIME_POINTS)
+        position = (np.arange(points)[:, None, None] + 0.5) * self.size / points - 0.5
+        time = expected_arrival(self.scenario.accrual, position + 1)
+        total = np.zeros(levels.shape)
+        for effect, chance in zip(effects, chances, strict=True):
+            moved = self.moved(levels[None], np.asarray(effect) if effect else None, position, time)
+            total += chance * self.law.mean(moved).mean(axis=0)
+        return total
+
+    @cached_property
+    def _covariate_effects(self) -> distributions.Atoms:
+        return distributions.total_effect(self.scenario.covariates.values())
+
+    def _bounded(self, level: Floats) -> Floats:
+        """A fixed truth that would leave its range is refused; one drawn from a prior stops at the edge."""
+        if isinstance(self.law, Gaussian) or not self.priors:
+            return level
+        return np.clip(level, 1e-12, 1 if isinstance(self.law, Binary) else None)

@@ -1,0 +1,148 @@
+"""From a scenario to its world: stated or resampled parameters, the null, and drift."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from bayesbandit.core.arrays import Floats
+from bayesbandit.core.errors import DesignError
+from bayesbandit.core.model import Model
+from bayesbandit.trial import distributions
+from bayesbandit.trial.design import Design
+from bayesbandit.trial.design_checks import check_scenario
+from bayesbandit.trial.design_data import read_design_rows
+from bayesbandit.trial.outcome_laws import LAWS, Gaussian, Ordinal
+from bayesbandit.trial.resampling import parameters_of, pool_of
+from bayesbandit.trial.scenario import Distribution, Drift, Scenario
+from bayesbandit.trial.world import World
+
+_AUTOMATIC_DRIFT_IN_SDS = 0.5
+
+
+def build_world(design: Design, model: Model, name: str, scenario: Scenario) -> World:
+    place, kind = f"scenarios.{name}", design.outcome.kind
+    check_scenario(design, scenario, place)
+    covariates = [column for column in model.columns if column != "period"]
+    pool = None
+    priors: dict[int, Distribution] = {}
+    if scenario.data:
+        rows = read_design_rows(
+            design, design.directory / scenario.data, covariates, getattr(model, "labels", ())
+        )
+        pool = pool_of(rows, str(scenario.data), design.control_index if scenario.null else None)
+        level, extra = parameters_of(pool, kind)
+    else:
+        if absent := [column for column in covariates if column not in (*scenario.covariates, "status")]:
+            raise DesignError(
+                f"{place}.covariates: the model needs {absent[0]!r}. Give its distribution here."
+            )
+        level, extra, priors = _stated_parameters(design, scenario)
+    law = LAWS[kind](extra)
+    world = World(name, scenario, design.looks.size, law, level, level, priors, pool)
+    if scenario.null:
+        world = _under_null(design, world)
+    return _with_drift(design, world)
+
+
+def _stated_parameters(design: Design, scenario: Scenario) -> tuple[Floats, Floats, dict[int, Distribution]]:
+    kind = design.outcome.kind
+    stated = design.by_arm(scenario.odds_ratio if kind == "ordinal" else scenario.mean, "mean", 1.0)
+    priors = {arm: value for arm, value in enumerate(stated) if isinstance(value, Distribution)}
+    level = np.array(
+        [np.dot(*distributions.atoms(v)) if arm in priors else v for arm, v in enumerate(stated)]
+    )
+    if kind == "ordinal":
+        chances = np.array(design.by_arm(scenario.probabilities, "probabilities"))
+        above = np.cumsum(chances[:, ::-1], axis=1)[:, ::-1]
+        return level, above[:, 1:] / above[:, :1], priors
+    extras = {
+        "normal": (scenario.sd, 1.0),
+        "count": (scenario.dispersion, 0.0),
+        "survival": (scenario.shape, 1.0),
+    }
+    given, default = extras.get(kind, (None, 0.0))
+    return level, np.array(design.by_arm(given, "", default), float), priors
+
+
+def _under_null(design: Design, world: World) -> World:
+    """All arms get the control's distribution, or the pooled one; in a basket trial, the bar's."""
+    control, law, level = design.control_index, world.law, world.level
+    if isinstance(law, Ordinal):
+        law, level = law.at_odds_ratio(level), np.ones_like(level)
+    power = 2 if design.outcome.kind == "normal" else 1
+    extra = law.extra[control] if control >= 0 else (law.extra**power).mean(axis=0) ** (1 / power)
+    level = np.full_like(level, level[control] if control >= 0 else level.mean())
+    world = replace(world, law=type(law)(np.broadcast_to(extra, law.extra.shape).copy()), priors={})
+    world = replace(world, level=level, natural_level=level)
+    target = world.truth(level[None])[0]
+    if design.stopping.bar is not None:
+        target[:] = design.stopping.bar
+    elif world.scenario.null == "margin" and design.stopping.noninferiority:
+        target[np.arange(len(level)) != control] -= design.sign * design.stopping.noninferiority.margin
+    else:
+        return world
+    return with_truth(world, target)
+
+
+def with_truth(world: World, target: Floats) -> World:
+    """The world with its arms moved on the link scale until their true means are the target."""
+
+    def levels(shift: Floats) -> Floats:
+        return world.law.shifted(world.level, shift)
+
+    span = (
+        2 * np.abs(target - world.truth(world.level[None])).max() if isinstance(world.law, Gaussian) else 30.0
+    )
+    rising = np.sign(world.law.mean(levels(np.ones(1))) - world.law.mean(world.level))
+    shift = _root(
+        lambda x: rising * (world.truth(levels(x)[None])[0] - target), np.full(len(target), -span), span
+    )
+    moved = replace(world, level=levels(shift))
+    if not np.allclose(moved.truth(moved.level[None])[0], target, rtol=1e-6, atol=1e-9 * span):
+        raise DesignError(
+            f"scenarios.{world.name}: no {type(world.law).__name__.lower()} outcome has means {target}."
+        )
+    return moved
+
+
+def _with_drift(design: Design, world: World) -> World:
+    drift = world.scenario.drift
+    if isinstance(drift, str):
+        return _with_automatic_drift(design, world)
+    if drift is not None and drift.scale == "outcome" and design.outcome.kind != "normal":
+        swing = [-drift.size / 2, drift.size / 2] if drift.shape == "seasonal" else [0, drift.size]
+        reach = np.add.outer(world.level, swing)
+        if reach.min() < 0 or (design.outcome.kind == "binary" and reach.max() > 1):
+            raise DesignError(
+                f"scenarios.{world.name}.drift: it takes a mean out of its range. "
+                'Make it smaller, or add scale = "link".'
+            )
+    return replace(world, drift=drift)
+
+
+def _with_automatic_drift(design: Design, world: World) -> World:
+    """Linear on the link scale and centred on the stated truth, with outcomes improving.
+
+    That is the harmful direction: it flatters whichever arm has come to get more participants.
+    """
+    law, arm = world.law, max(design.control_index, 0)
+    wanted = _AUTOMATIC_DRIFT_IN_SDS * law.sd(world.level)[arm]
+
+    def rise(size: Floats) -> Floats:
+        start, end = (law.mean(law.shifted(world.level, side * size / 2))[arm] for side in (-1, 1))
+        return np.asarray(end - start)
+
+    most = wanted * 2 if design.outcome.kind == "normal" else 30.0
+    size = _root(lambda x: np.abs(rise(x)) - wanted, np.zeros(1), most)
+    size = size * design.sign * np.sign(rise(size))
+    return replace(world, drift=Drift(size=float(size[0]), scale="link"), drift_offset=-float(size[0]) / 2)
+
+
+def _root(rising: Callable[[Floats], Floats], low: Floats, high: Floats | float) -> Floats:
+    """Bisection, for all arms at once. Importing scipy.optimize would take longer than most simulations."""
+    for _ in range(56):
+        middle = (low + high) / 2
+        above = rising(middle) > 0
+        low, high = np.where(above, low, middle), np.where(above, middle, high)
+    return low
