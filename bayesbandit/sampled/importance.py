@@ -1,0 +1,78 @@
+"""Correcting Laplace's approximation by importance sampling, whose weights also check it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayesbandit.core.arrays import Floats, Ints, Mask
+from bayesbandit.core.streams import Streams
+from bayesbandit.sampled.batch import Batch
+from bayesbandit.sampled.fits import Fit, Round, Standard, pick, resample
+from bayesbandit.sampled.proposals import directions, place, standard_draws
+from bayesbandit.sampled.rewards import expected_rewards
+from bayesbandit.sampled.slices import Slices
+
+_NUMBERS_AT_ONCE = 2**19
+_HOPELESS_SHARE = 0.01
+# No draw may count for more than this many effective draws, or a tail is too thinly covered.
+_HEAVIEST = 8
+
+
+def corrected(batch: Batch, which: Ints, slices: Slices, streams: Streams, standard: Standard) -> Iterator[Fit]:
+    """Fits of the data sets that pass. `streams` are those of the whole batch."""
+    size, sliced = batch.program.size, slices.centres.shape[1] > 1
+    rounds = [round_ for round_ in standard.rounds if not sliced or round_.draws >= standard.kept]
+    rotation = directions(batch, which, slices)
+    shift, stretch = np.zeros((len(which), 1, size)), np.tile(np.eye(size), (len(which), 1, 1))
+    going = np.arange(len(which))
+    for number, round_ in enumerate(rounds):
+        again, at_once = [going[:0]], max(_NUMBERS_AT_ONCE // (round_.draws * size), 1)
+        for part in (going[first : first + at_once] for first in range(0, len(going), at_once)):
+            own = streams.take(which[part]).part(number)
+            z, log_proposal = standard_draws(own, round_.draws, size, batch.program.arms + sliced)
+            if number:
+                z = shift[part] + z @ stretch[part].transpose(0, 2, 1)
+            thetas, log_jacobian = place(slices.take(part), rotation[part], z)
+            weights = _normalised(batch.density(which[part], thetas) + log_jacobian - log_proposal)
+            effective = 1 / np.einsum("td,td->t", weights, weights)
+            passed = _passes(weights, effective, round_)
+            if passed.any():
+                kept = slice(None) if passed.all() else passed
+                yield _fit(batch, which[part[kept]], thetas[kept], weights[kept], standard)
+            retry = ~passed & (effective > _HOPELESS_SHARE * round_.draws)
+            shift[part[retry]], stretch[part[retry]] = _moments(z[retry], weights[retry], effective[retry])
+            again.append(part[retry])
+        going = np.concatenate(again)
+
+
+def _normalised(log_weights: Floats) -> Floats:
+    """A point where the density cannot be computed has no weight, as a sampler would reject it."""
+    log_weights[~np.isfinite(log_weights)] = -1e300
+    weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True))
+    weights[log_weights.max(axis=1) == -1e300] = np.nan
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+
+def _passes(weights: Floats, effective: Floats, round_: Round) -> Mask:
+    heaviest = _HEAVIEST * (round_.effective / 320) ** 0.3 / round_.effective
+    return (effective >= round_.effective) & (weights.max(axis=1) <= heaviest)
+
+
+def _moments(z: Floats, weights: Floats, effective: Floats) -> tuple[Floats, Floats]:
+    """The weighted mean and a root of the covariance, drawn towards the identity where draws are few."""
+    size = z.shape[2]
+    trust = (effective / (effective + 2 * size))[:, None, None]
+    mean = weights[:, None] @ z
+    centred = z - mean
+    covariance = (centred * weights[..., None]).transpose(0, 2, 1) @ centred
+    return trust * mean, np.linalg.cholesky(trust * covariance + (1 - trust) * np.eye(size))
+
+
+def _fit(batch: Batch, which: Ints, thetas: Floats, weights: Floats, standard: Standard) -> Fit:
+    if thetas.shape[1] > standard.kept:
+        thetas = pick(thetas, resample(weights, standard.kept))
+        weights = np.full(thetas.shape[:2], 1 / standard.kept)
+    # Far-out draws of no weight can overflow the rewards, so they give way to the heaviest.
+    sets, draws = np.nonzero(weights < 1e-12)
+    thetas[sets, draws] = thetas[sets, weights.argmax(axis=1)[sets]]
+    return Fit(which, thetas, weights, expected_rewards(batch, which, thetas, weights, standard), "laplace")

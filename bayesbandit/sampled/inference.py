@@ -1,0 +1,125 @@
+"""The fastest method that passes its check, for each data set: Laplace, Laplace in slices, then NUTS."""
+
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+import numpy as np
+
+from bayesbandit.core.arrays import Floats, Ints, Mask
+from bayesbandit.core.model import Effort
+from bayesbandit.core.streams import Streams
+from bayesbandit.sampled.batch import Batch
+from bayesbandit.sampled.chains import nuts
+from bayesbandit.sampled.fits import STANDARDS, Fit
+from bayesbandit.sampled.importance import corrected
+from bayesbandit.sampled.kernels import LANES
+from bayesbandit.sampled.modes import Modes, find_modes
+from bayesbandit.sampled.slices import Slices, bends, slice_along
+
+type Method = Literal["auto", "laplace", "nuts"]
+type Earlier = Callable[[int], tuple[Floats, Floats]]
+"""Gives a data set's draws and weights at the last look."""
+
+MOST_FOR_LAPLACE = 200
+_BENT = 0.35
+_OTHER_STARTS = 8
+
+
+class Inference:
+    """Fits a batch. Afterwards `invalid` and `improper` mark data sets that have no posterior to find."""
+
+    def __init__(self, batch: Batch, start: Floats, streams: Streams, effort: Effort, method: Method) -> None:
+        self.batch, self.start, self.streams, self.effort, self.method = batch, start, streams, effort, method
+        self.standard = STANDARDS[effort]
+        self.invalid, self.improper = np.zeros(len(start), bool), np.zeros(len(start), bool)
+        self.centres = start.copy()
+
+    def fits(self, warm: Floats | None, earlier: Earlier | None) -> Iterator[Fit]:
+        """`warm` holds the last look's modes."""
+        modes = self._modes(warm)
+        self.invalid = ~np.isfinite(modes.height)
+        self.improper = ~self.invalid & ~modes.settled & self.batch.program.flat
+        self.centres[modes.settled] = modes.centre[modes.settled]
+        left = ~self.invalid & ~self.improper
+        rivals = self._rival_modes(modes) if self.effort == "decision" else {}
+        if self.method != "nuts" and self.batch.program.size <= MOST_FOR_LAPLACE:
+            yield from self._laplace(modes, left, list(rivals))
+        for position in np.flatnonzero(left & (self.method != "laplace")):
+            starts, root, is_warm = self._first_guess(int(position), modes, earlier)
+            starts = np.vstack([starts[:1], *rivals.get(int(position), ()), starts[1:]])
+            yield nuts(self.batch, int(position), starts, root, is_warm, self.streams.part(3), self.standard)
+
+    def _modes(self, warm: Floats | None) -> Modes:
+        everyone, size = np.arange(len(self.start)), self.batch.program.size
+        if size > MOST_FOR_LAPLACE:
+            heights = self.batch.density(everyone, np.repeat(self.start[:, None], LANES, axis=1))[:, 0]
+            roots = np.broadcast_to(np.eye(size), (len(everyone), size, size))
+            return Modes(self.start, roots, heights, np.zeros(len(everyone), bool))
+        modes = find_modes(self.batch, everyone, self.start if warm is None else warm)
+        if warm is not None and len(lost := np.flatnonzero(~modes.settled & (warm != self.start).any(axis=1))):
+            cold = find_modes(self.batch, lost, self.start[lost])
+            for name in ("centre", "root", "height", "settled"):
+                getattr(modes, name)[lost] = getattr(cold, name)
+        return modes
+
+    def _laplace(self, modes: Modes, left: Mask, excluded: list[int]) -> Iterator[Fit]:
+        """Clears `left` for each data set that passes."""
+        program, which = self.batch.program, np.flatnonzero(left)
+        bend = np.zeros((len(left), len(program.pivots)))
+        bend[which] = bends(self.batch, which, modes.take(which), self.start[which])
+        bent, allowed = (bend > _BENT).sum(axis=1), np.ones(len(left), bool)
+        # Slices along a mixture prior cross its modes; other second modes are beyond this method.
+        allowed[excluded] = any(pivot.mixture for pivot in program.pivots)
+        if self.effort == "decision":
+            allowed &= (bend > 2 * _BENT).sum(axis=1) < 2
+        if len(which := np.flatnonzero(left & allowed & modes.settled & (bent == 0))):
+            yield from self._corrected(which, Slices.single(modes.take(which)), left, 0)
+        if program.pivots and len(which := np.flatnonzero(left & allowed)):
+            choice = bend[which].argmax(axis=1)
+            slices, whole = slice_along(
+                self.batch, which, modes.take(which), self.start[which], choice, self.standard.depth
+            )
+            if whole.any():
+                yield from self._corrected(which[whole], slices.take(np.flatnonzero(whole)), left, 1)
+
+    def _corrected(self, which: Ints, slices: Slices, left: Mask, part: int) -> Iterator[Fit]:
+        for fit in corrected(self.batch, which, slices, self.streams.part(part), self.standard):
+            left[fit.which] = False
+            yield fit
+
+    def _rival_modes(self, modes: Modes) -> dict[int, list[Floats]]:
+        """Importance weights cannot see a mode that no draw comes near, so search from scattered starts."""
+        size, rivals = self.batch.program.size, {}
+        for position in np.flatnonzero(modes.settled):
+            centre, root = modes.centre[position], modes.root[position]
+            noise = self.streams.part(2).generator(int(position)).normal(size=(_OTHER_STARTS, size))
+            starts = self.start[position] + noise * np.maximum(np.abs(centre - self.start[position]), 1)
+            starts[0] = 2 * self.start[position] - centre
+            found = find_modes(self.batch, np.full(_OTHER_STARTS, position), starts)
+            found = found.take(np.flatnonzero(found.settled))
+            distance = np.linalg.norm(np.linalg.solve(root, (found.centre - centre).T), axis=0)
+            rival = (distance > 4) & (found.log_mass > modes.take(np.array([position])).log_mass - 8)
+            if rival.any():
+                rivals[int(position)] = list(found.centre[rival][:2])
+        return rivals
+
+    def _first_guess(
+        self, position: int, modes: Modes, earlier: Earlier | None
+    ) -> tuple[Floats, Floats, bool]:
+        """Where four chains begin, a root of the covariance, and whether these come from the last look."""
+        size, rng = self.batch.program.size, self.streams.part(4).generator(position)
+        draws, weights = earlier(position) if earlier else (np.zeros((0, size)), np.zeros(0))
+        if (used := weights > 0).sum() > 10 * size:
+            draws, weights = draws[used], weights[used]
+            covariance = np.atleast_2d(np.cov(draws.T, aweights=weights, ddof=0))
+            if np.isfinite(covariance).all() and (np.diag(covariance) > 0).all():
+                root = np.linalg.cholesky(covariance + 1e-3 * np.diag(np.diag(covariance)))
+                starts = draws[rng.choice(len(draws), LANES, p=weights / weights.sum())]
+                return self._possible(position, starts), root, True
+        root = modes.root[position] if modes.settled[position] else np.eye(size) / 2
+        starts = self.centres[position] + rng.normal(size=(LANES, size)) @ root.T
+        return self._possible(position, starts), root, False
+
+    def _possible(self, position: int, starts: Floats) -> Floats:
+        heights = self.batch.density(np.array([position]), starts[None])[0]
+        return np.vstack([starts[np.isfinite(heights)], self.centres[position]])[:4]

@@ -1,0 +1,189 @@
+"""The few functions that XLA compiles for a model, in shapes that never change.
+
+Each takes a list of tasks of fixed capacity, and loops over as many tasks and rows as there are. So nothing
+is compiled again as rows arrive or replicates stop, and no task's result depends on the others.
+"""
+
+import hashlib
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from bayesbandit.sampled.program import BUILDING, Program, Staged
+
+LANES = 32
+"""Draws that go through each row together, in SIMD registers."""
+BLOCK = 32
+"""Rows that are differentiated together."""
+
+_KEPT_MODELS = 64
+_known: dict[bytes, "Kernels"] = {}
+
+
+class Pool(NamedTuple):
+    """Many data sets' rows, end to end."""
+
+    rows: Any
+    """By (row, column), with the number of participants that a row stands for in the last column."""
+    spans: Any
+    """Each data set's first row and number of rows."""
+    statistics: Any
+
+
+def announce(what: str) -> None:
+    print(f"Compiling {what} (once; some seconds)...", file=sys.stderr, flush=True)
+
+
+def over_blocks(density: Staged, pool: Pool, which: Any, theta: Any, derive: Callable[[Any], Any]) -> Any:
+    """`derive` of the log density, which it sees a block of rows at a time. The first block has the prior."""
+    first, count = pool.spans[which]
+
+    def part(block: Any) -> Any:
+        def log_density(parameters: Any) -> Any:
+            prior, carried = density.common(parameters, pool.statistics[which])
+            if density.row is None:
+                return prior
+            rows = lax.dynamic_slice_in_dim(pool.rows, first + block * BLOCK, BLOCK)
+            terms = jax.vmap(density.row, (None, 0))(carried, rows)
+            return jnp.where(block == 0, prior, 0) + jnp.where(rows[:, -1] > 0, rows[:, -1] * terms, 0).sum()
+
+        return derive(log_density)(theta)
+
+    if density.row is None:
+        return part(0)
+    traced = jax.jit(part)
+    nothing = jax.tree.map(jnp.zeros_like, traced.eval_shape(first))
+    blocks = jnp.maximum(-(-count // BLOCK), 1)
+    return lax.fori_loop(0, blocks, lambda block, total: jax.tree.map(jnp.add, total, traced(block)), nothing)
+
+
+def _curvature(program: Program, pool: Pool, which: Any, theta: Any) -> Any:
+    def derive(function: Any) -> Any:
+        def slope(parameters: Any) -> Any:
+            value, gradient = jax.value_and_grad(function)(parameters)
+            return gradient, (value, gradient)
+
+        return jax.jacfwd(slope, has_aux=True)
+
+    hessian, (value, gradient) = over_blocks(program.density, pool, which, theta, derive)
+    return value, gradient, -hessian
+
+
+def _across_lanes(stage: Staged, pool: Pool, which: Any, thetas: Any) -> tuple[Any, Callable[[Any], Any]]:
+    base, carried = jax.vmap(stage.common, (1, None), -1)(thetas.T, pool.statistics[which])
+    return base, lambda row: jax.vmap(stage.row, (-1, None), axis_size=LANES)(carried, row)  # type: ignore[type-var]
+
+
+def _density(program: Program, pool: Pool, which: Any, thetas: Any) -> Any:
+    prior, of_row = _across_lanes(program.density, pool, which, thetas)
+    if program.density.row is None:
+        return (prior,)
+    first, count = pool.spans[which]
+
+    def add(index: Any, total: Any) -> Any:
+        row = lax.dynamic_index_in_dim(pool.rows, index, keepdims=False, allow_negative_indices=False)
+        return total + row[-1] * of_row(row)
+
+    return (lax.fori_loop(first, first + count, add, prior),)
+
+
+def _rewards(program: Program, pool: Pool, which: Any, thetas: Any, stride: Any) -> Any:
+    """Each arm's reward, averaged over every `stride`-th row."""
+    whole, of_row = _across_lanes(program.reward, pool, which, thetas)
+    if program.reward.row is None:
+        return (whole.T,)
+    first, count = pool.spans[which]
+
+    def average(arm: Any) -> Any:
+        def add(index: Any, sums: Any) -> Any:
+            at = first + index * stride
+            row = lax.dynamic_index_in_dim(pool.rows, at, keepdims=False, allow_negative_indices=False)
+            assigned = jnp.concatenate([arm[None], row[1:]])
+            return sums[0] + row[-1] * of_row(assigned), sums[1] + row[-1]
+
+        total, weight = lax.fori_loop(0, -(-count // stride), add, (jnp.zeros(LANES), jnp.zeros(())))
+        return total / weight
+
+    return (lax.map(average, jnp.arange(program.arms, dtype=jnp.float64)).T,)
+
+
+class Kernel:
+    """`task(pool, *arguments)` for any number of tasks, whose arguments come with one more axis in front."""
+
+    def __init__(self, task: Callable[..., Any], numbers: int, name: str | None = None) -> None:
+        """`numbers` is about how many a task takes or gives."""
+        self._task, self._name = jax.jit(task), name
+        self._capacity = int(np.clip(2**17 // numbers, 1, 512))
+        self._compiled: dict[int, Any] = {}
+
+    def __call__(self, pool: Pool, *arguments: Any) -> list[Any]:
+        count, results = len(arguments[0]), []
+        with jax.enable_x64(True), jax.default_device(jax.devices("cpu")[0]):
+            for first in range(0, max(count, 1), self._capacity):
+                size = min(self._capacity, count - first)
+                padded = [self._padded(argument[first : first + size]) for argument in arguments]
+                outputs = self._executable(pool, padded)(pool, np.int64(size), padded)
+                results.append([np.asarray(output)[:size] for output in outputs])
+        return [np.concatenate(parts) for parts in zip(*results, strict=True)]
+
+    def _padded(self, argument: Any) -> Any:
+        if len(argument) == self._capacity:
+            return argument
+        padded = np.zeros((self._capacity, *argument.shape[1:]), argument.dtype)
+        padded[: len(argument)] = argument
+        return padded
+
+    def _executable(self, pool: Pool, arguments: Sequence[Any]) -> Any:
+        if len(pool.rows) not in self._compiled:
+            with BUILDING:
+                if len(pool.rows) not in self._compiled:
+                    if self._name:
+                        announce(self._name)
+                    lowered = jax.jit(self._every).lower(pool, np.int64(0), arguments)
+                    self._compiled[len(pool.rows)] = lowered.compile(OPTIONS)
+        return self._compiled[len(pool.rows)]
+
+    def _every(self, pool: Pool, count: Any, arguments: Sequence[Any]) -> Any:
+        def one(index: Any, outputs: Any) -> Any:
+            results = self._task(pool, *(argument[index] for argument in arguments))
+            return [lax.dynamic_update_index_in_dim(o, r, index, 0) for o, r in zip(outputs, results, strict=True)]
+
+        shapes = self._task.eval_shape(pool, *(argument[0] for argument in arguments))
+        return lax.fori_loop(0, count, one, [jnp.zeros((self._capacity, *s.shape), s.dtype) for s in shapes])
+
+OPTIONS = {}
+
+class Kernels:
+    """Each is compiled when it is first called."""
+
+    def __init__(self, program: Program) -> None:
+        from bayesbandit.sampled.nuts_kernel import STEPS, nuts_steps
+
+        size = program.size
+        self.curvature = Kernel(partial(_curvature, program), size * size, "the model")
+        self.density = Kernel(partial(_density, program), LANES * size)
+        self.rewards = Kernel(partial(_rewards, program), LANES * max(size, program.arms))
+        self.nuts = Kernel(partial(nuts_steps, program), 8 * STEPS * size, "NUTS for the model")
+
+
+def kernels_for(program: Program, columns: int, statistics: int) -> Kernels:
+    """Models share compiled code only where they compute the very same thing, constants included."""
+
+    def everything(theta: Any, numbers: Any, row: Any) -> Any:
+        parts = [(stage, *stage.common(theta, numbers)) for stage in (program.density, program.reward)]
+        return [(base, stage.row and stage.row(carried, row)) for stage, base, carried in parts]
+
+    with BUILDING, jax.enable_x64(True):
+        shapes = [np.zeros(length) for length in (program.size, statistics, columns + 1)]
+        text = jax.jit(everything, keep_unused=True).lower(*shapes).as_text()
+        key = hashlib.sha256(f"{program.arms} {text}".encode()).digest()
+        _known[key] = _known.pop(key, None) or Kernels(program)
+        if len(_known) > _KEPT_MODELS:
+            del _known[next(iter(_known))]
+        return _known[key]

@@ -1,0 +1,59 @@
+"""Special functions that XLA turns into a few SIMD instructions. They take most of a likelihood's time.
+
+The logistic ones have a relative error of 1e-7 × (1 + |x|), and log Γ an absolute error under 1e-9.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+_LOG1P_OVER_X = np.polynomial.Chebyshev.interpolate(lambda x: np.log1p(x) / x, 8, [0, 1])
+_LOG1P_TERMS = [float(term) for term in _LOG1P_OVER_X.convert(kind=np.polynomial.Polynomial).coef]
+_STIRLING_FROM = 6
+
+
+def _decay(x: Array) -> Array:
+    return jnp.exp(-jnp.abs(x.astype(jnp.float32)))
+
+
+@jax.custom_jvp
+def sigmoid(x: Array) -> Array:
+    decay = _decay(x).astype(x.dtype)
+    return jnp.where(x < 0, decay, 1) / (1 + decay)
+
+
+@sigmoid.defjvp
+def _sigmoid_slope(values: Any, changes: Any) -> tuple[Array, Array]:
+    value = sigmoid(values[0])
+    return value, value * sigmoid(-values[0]) * changes[0]
+
+
+@jax.custom_jvp
+def softplus(x: Array) -> Array:
+    """log(1 + eˣ) = max(x, 0) + log(1 + e^−|x|)."""
+    decay, series = _decay(x), jnp.float32(_LOG1P_TERMS[-1])
+    for term in _LOG1P_TERMS[-2::-1]:
+        series = series * decay + term
+    return jnp.maximum(x, 0) + (series * decay).astype(x.dtype)
+
+
+@softplus.defjvp
+def _softplus_slope(values: Any, changes: Any) -> tuple[Array, Array]:
+    return softplus(values[0]), sigmoid(values[0]) * changes[0]
+
+
+def log_gamma(x: Array) -> Array:
+    """Stirling's series, after moving a small x up by Γ(x + 1) = x Γ(x). NaN below 0."""
+    small = x < _STIRLING_FROM
+    low = jnp.where(small, x, 1.0)
+    pair = low * (low + 5)
+    product = jnp.where(small, pair * (pair + 4) * (pair + 6), 1.0)
+    y = jnp.where(small, x + _STIRLING_FROM, x)
+    inverse = 1 / y
+    square = inverse * inverse
+    series = inverse * (1 / 12 - square * (1 / 360 - square * (1 / 1260 - square / 1680)))
+    value = (y - 0.5) * jnp.log(y) - y + np.log(2 * np.pi) / 2 + series - jnp.log(product)
+    return jnp.where(x < 0, jnp.nan, value)
