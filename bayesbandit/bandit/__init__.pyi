@@ -1,0 +1,15 @@
+from .agent import Agent as Agent
+from .comparison import Runs as Runs
+from .comparison import compare as compare
+from .environments import BernoulliArms as BernoulliArms
+from .environments import DriftingArms as DriftingArms
+from .environments import Environment as Environment
+from .environments import GaussianArms as GaussianArms
+from .environments import LinearArms as LinearArms
+from .environments import LogisticArms as LogisticArms
+from .environments import SwitchingArms as SwitchingArms
+from .journal import Decision as Decision
+from .learners import Refitted as Refitted
+from .recorded import LabelledData as LabelledData
+from .recorded import RewardTable as RewardTable
+from .recorded import Simulator as Simulator

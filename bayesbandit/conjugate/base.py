@@ -44,6 +44,7 @@ class ConjugateModel(Model):
         filled: dict[str, Any] = {}
         for field in fields(self):
             if isinstance(given := getattr(self, field.name), Mapping):
+                given = {str(arm): value for arm, value in given.items()}
                 for arm in given:
                     if arm not in arms:
                         raise ModelError(

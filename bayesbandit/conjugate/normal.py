@@ -8,6 +8,7 @@ with mean ȳ and sum of squared deviations S, an arm's mean is Student's t with
     scale²    (df sd² + S + weight n (ȳ − mean)² / (weight + n)) / (degrees × (weight + n))
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
@@ -21,11 +22,39 @@ from bayesbandit.conjugate.independent import IndependentPosterior
 from bayesbandit.core.arrays import Floats, Mask
 from bayesbandit.core.data import Summaries
 from bayesbandit.core.errors import ModelError
+from bayesbandit.core.jit import inlined, kernel
 from bayesbandit.core.posterior import Posterior
 from bayesbandit.core.streams import Streams
 
 # Identical outcomes leave a spread of rounding error, which must not pass for certainty.
 _ROUNDING = 1e-13
+
+
+@inlined
+def student(
+    mean: float, weight: float, sd: float, df: float, count: float, total: float, spread: float
+) -> tuple[float, float, float]:
+    """One arm's location, scale (NaN if improper) and degrees, from its prior and its outcomes."""
+    location, degrees = (weight * mean + total) / (weight + count), df + count - (weight == 0)
+    squares = df * sd**2 + spread
+    if weight > 0 and count > 0:
+        squares += weight * count / (weight + count) * (total / count - mean) ** 2
+    proper = degrees >= 1 and squares > degrees * (_ROUNDING * location) ** 2
+    return location, math.sqrt(squares / (degrees * (weight + count))) if proper else math.nan, degrees
+
+
+@kernel
+def _students(prior: Floats, count: Floats, total: Floats, spread: Floats) -> Floats:
+    fitted = np.empty((4, len(count), count.shape[1]))
+    for r in range(len(count)):
+        for arm in range(count.shape[1]):
+            mean, weight, sd, df = prior[0, arm], prior[1, arm], prior[2, arm], prior[3, arm]
+            location, scale, degrees = student(
+                mean, weight, sd, df, count[r, arm], total[r, arm], spread[r, arm]
+            )
+            fitted[0, r, arm], fitted[1, r, arm] = location, scale
+            fitted[2, r, arm], fitted[3, r, arm] = max(degrees, 1.0), weight + count[r, arm]
+    return fitted
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,17 +128,13 @@ class Normal(ConjugateModel):
         return model
 
     def update(self, data: Summaries) -> NormalPosterior:
-        mean, prior_weight, df = self.prior("mean"), self.prior("weight"), self.prior("df")
-        weight, degrees = prior_weight + data.count, df + data.count - (prior_weight == 0)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            location = (prior_weight * mean + data.total) / weight
-            squares = df * self.prior("sd") ** 2 + data.spread
-            if prior_weight.any():
-                squares += prior_weight * data.count / weight * (data.mean - mean) ** 2
-            sd = np.sqrt(squares / degrees)
-            proper = (degrees >= 1) & (sd > _ROUNDING * np.abs(location))
-            scale = np.where(proper, sd / np.sqrt(weight), np.nan)
-        return NormalPosterior(location, scale, np.maximum(degrees, 1), weight)
+        arms = data.count.shape[-1]
+        prior = np.array([np.broadcast_to(self.prior(name), arms) for name in ("mean", "weight", "sd", "df")])
+        flat = (
+            np.require(part, np.float64, ["C", "W"]).reshape(-1, arms)
+            for part in (data.count, data.total, data.spread)
+        )
+        return NormalPosterior(*_students(prior, *flat).reshape(4, *data.count.shape))
 
     def draw_parameters(self, posterior: Posterior, streams: Streams, count: int) -> Parameters:
         assert isinstance(posterior, NormalPosterior)

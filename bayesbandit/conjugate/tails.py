@@ -1,7 +1,13 @@
-"""Tail probabilities and quantiles that kernels can call."""
+"""Tail probabilities and quantiles that kernels can call.
+
+Beta and Gamma variables are taken on an axis u where their densities are log-concave, so that Newton's method
+on the log of the tail converges from anywhere: u = logit x for Beta(a, b), and u = b log x for Gamma(a, 1),
+with b = 1 for its upper tail and −1 for its lower.
+"""
 
 import math
 
+from bayesbandit.conjugate.curves import BETA
 from bayesbandit.core.jit import kernel
 
 # Acklam's rational approximations.
@@ -48,3 +54,84 @@ def normal_quantile(level: float) -> float:
         top = top * x + (_CENTRE_TOP[power] if central else _TAIL_TOP[power])
         bottom = bottom * x + (_CENTRE_BOTTOM[power] if central else _TAIL_BOTTOM[power])
     return top / bottom * (level - 0.5 if central else 1.0 if level < 0.5 else -1.0)
+
+
+@kernel
+def rough_quantile(family: int, a: float, b: float, z: float) -> float:
+    """The Cornish-Fisher guess at the u whose normal score is z."""
+    first, second = 1 / max(a, 0.5), 1 / max(b, 0.5) if family == BETA else 0.0
+    mean = math.log(second / first if family == BETA else 1 / first)
+    mean += second * (1 / 2 + second / 12) - first * (1 / 2 + first / 12)
+    variance = first * (1 + first / 2) + second * (1 + second / 2)
+    third = second**2 * (1 + second) - first**2 * (1 + first)
+    side = 1.0 if family == BETA else b
+    return side * (mean + third / variance * (z * z - 1) / 6) + z * math.sqrt(variance)
+
+
+@kernel
+def upper_quantile(family: int, a: float, b: float, log_tail: float, z: float) -> float:
+    """The u with this log of the tail above it, to a millionth of a standard deviation, by Halley's method."""
+    u, log_norm = rough_quantile(family, a, b, z), _log_norm(family, a, b)
+    for _ in range(200):
+        log_density, slope, x, rest = _density(family, a, b, u)
+        log_density -= log_norm
+        found = _log_tail(family, a, b, x, rest, log_density)
+        hazard = math.exp(log_density - found)
+        step = (found - log_tail) / hazard
+        bend = step * (slope + hazard) / 2
+        step = step / (1 + bend) if abs(bend) < 0.5 else step
+        if abs(found - log_tail) < 0.01 and abs(bend) < 0.002 and abs(step) < 0.02:
+            return u + step
+        u += max(min(step, 1 + abs(u)), -1 - abs(u))
+    return u
+
+
+@kernel
+def tail_exceeds(family: int, a: float, b: float, u: float, log_tail: float) -> bool:
+    """Whether the log of the tail above u is at least this."""
+    log_density, slope, x, rest = _density(family, a, b, u)
+    log_density -= _log_norm(family, a, b)
+    # Past the mode, a log-concave density's tail is at most density / −slope.
+    if log_density == -math.inf or (slope < 0 and log_density - math.log(-slope) < log_tail):
+        return slope > 0
+    return _log_tail(family, a, b, x, rest, log_density) >= log_tail
+
+
+@kernel
+def _log_norm(family: int, a: float, b: float) -> float:
+    return math.lgamma(a) + (math.lgamma(b) - math.lgamma(a + b) if family == BETA else 0.0)
+
+
+@kernel
+def _density(family: int, a: float, b: float, u: float) -> tuple[float, float, float, float]:
+    """The log density of u up to its constant, the slope of that, x, and 1 − x."""
+    if family != BETA:
+        x = math.exp(b * u)
+        return a * b * u - x, b * (a - x), x, 1 - x
+    odds = math.exp(-abs(u))
+    x, rest = (1 / (1 + odds), odds / (1 + odds)) if u > 0 else (odds / (1 + odds), 1 / (1 + odds))
+    return (-b * u if u > 0 else a * u) - (a + b) * math.log1p(odds), a * rest - b * x, x, rest
+
+
+@kernel
+def _log_tail(family: int, a: float, b: float, x: float, rest: float, log_density: float) -> float:
+    """By the continued fraction 1 / (1 + d₁ / (1 + d₂ / …)) of whichever side of x converges (DLMF 8.9, 8.17)."""
+    above = x > (a + 1) / (a + b + 2) if family == BETA else x > a + 1
+    wanted = above == (family == BETA or b > 0)
+    if family == BETA and above:
+        a, b, x = b, a, rest
+    top, bottom, last_top, last_bottom = 1.0, 1.0, 0.0, 1.0
+    for m in range(100_000):
+        if family != BETA and above:
+            odd, even = (m + 1 - a) / x, (m + 1) / x
+        else:
+            odd = -(a + m) * x * (a + b + m if family == BETA else 1.0) / ((a + 2 * m) * (a + 2 * m + 1))
+            even = (m + 1) * x * (b - m - 1 if family == BETA else 1.0) / ((a + 2 * m + 1) * (a + 2 * m + 2))
+        before = top
+        last_top, last_bottom = top + odd * last_top, bottom + odd * last_bottom
+        shrink = 1 / (last_bottom + even * bottom)
+        top, last_top, last_bottom = (last_top + even * top) * shrink, last_top * shrink, last_bottom * shrink
+        if not abs(top - before) > 1e-9 * abs(top):
+            break
+    side = log_density + math.log(top / (x if family != BETA and above else a))
+    return side if wanted else math.log1p(-min(math.exp(side), 1 - 1e-16))

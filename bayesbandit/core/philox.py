@@ -49,7 +49,7 @@ def bits(address: Address, slot: int, attempt: int) -> tuple[np.uint64, np.uint6
 
 
 @inlined
-def _unit(word: np.uint64) -> float:
+def unit(word: np.uint64) -> float:
     return (float(np.int64(word >> np.uint64(12))) + 0.5) * 2.0**-52
 
 
@@ -57,4 +57,4 @@ def _unit(word: np.uint64) -> float:
 def uniforms(address: Address, slot: int, attempt: int) -> tuple[float, float, float, float]:
     """Four independent uniform numbers, strictly between 0 and 1."""
     a, b, c, d = bits(address, slot, attempt)
-    return _unit(a), _unit(b), _unit(c), _unit(d)
+    return unit(a), unit(b), unit(c), unit(d)

@@ -1,0 +1,14 @@
+from .base import Policy as Policy
+from .baselines import EpsilonGreedy as EpsilonGreedy
+from .baselines import Greedy as Greedy
+from .baselines import Uniform as Uniform
+from .exp3 import Exp3 as Exp3
+from .exp3 import Exp3IX as Exp3IX
+from .thompson import LinearThompson as LinearThompson
+from .thompson import Thompson as Thompson
+from .thompson import TopTwoThompson as TopTwoThompson
+from .ucb import KLUCB as KLUCB
+from .ucb import UCB1 as UCB1
+from .ucb import UCBV as UCBV
+from .ucb import BayesUCB as BayesUCB
+from .ucb import LinUCB as LinUCB

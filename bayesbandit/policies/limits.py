@@ -4,6 +4,7 @@ import numpy as np
 
 from bayesbandit.core.arrays import Floats, Mask
 from bayesbandit.core.jit import kernel
+from bayesbandit.core.leaf import leaf
 
 # An arm of weight 0 still takes what the others' caps leave over.
 _LEAST_WEIGHT = 1e-30
@@ -14,27 +15,35 @@ def shares_within(weights: Floats, active: Mask, floor: Floats, cap: Floats) -> 
     """clip(λ × weight, floor, cap) on the active arms, with λ such that each replicate's shares sum to 1.
 
     All arrays are by (replicate, arm), and the limits must allow a solution. An arm whose floor equals its
-    cap has a fixed share. Each pass pins the arms on the side that is exceeded more (Bitran & Hax 1981).
+    cap has a fixed share.
     """
-    replicates, arms = weights.shape
-    shares, free = np.zeros((replicates, arms)), np.empty(arms, np.bool_)
-    for row in range(replicates):
-        for arm in range(arms):
+    shares, free = np.zeros(weights.shape), np.empty(weights.shape[1])
+    for row in range(len(weights)):
+        for arm in range(len(free)):
             free[arm] = active[row, arm]
-        pinned = True
-        while pinned:
-            rest, total, over, under = 1.0, 0.0, 0.0, 0.0
-            for arm in range(arms):
-                rest -= 0.0 if free[arm] else shares[row, arm]
-                total += max(weights[row, arm], _LEAST_WEIGHT) if free[arm] else 0.0
-            for arm in range(arms):
-                if free[arm]:
-                    shares[row, arm] = rest * (max(weights[row, arm], _LEAST_WEIGHT) / total)
-                    over += max(shares[row, arm] - cap[row, arm], 0.0)
-                    under += max(floor[row, arm] - shares[row, arm], 0.0)
-            pinned = False
-            for arm in range(arms):
-                limit = cap[row, arm] if over > under else floor[row, arm]
-                if free[arm] and (shares[row, arm] > limit if over > under else shares[row, arm] < limit):
-                    shares[row, arm], free[arm], pinned = limit, False, True
+        fill_within(weights[row], floor[row], cap[row], free, shares[row])
     return shares
+
+
+@leaf
+def fill_within(weights: Floats, floor: Floats, cap: Floats, free: Floats, shares: Floats) -> None:
+    """One replicate's shares, which start at 0, over the arms where `free` is not 0.
+
+    Each pass pins the arms on the side that is exceeded more (Bitran & Hax 1981).
+    """
+    pinned = True
+    while pinned:
+        rest, total, over, under = 1.0, 0.0, 0.0, 0.0
+        for arm in range(len(free)):
+            rest -= 0.0 if free[arm] else shares[arm]
+            total += max(weights[arm], _LEAST_WEIGHT) if free[arm] else 0.0
+        for arm in range(len(free)):
+            if free[arm]:
+                shares[arm] = rest * (max(weights[arm], _LEAST_WEIGHT) / total)
+                over += max(shares[arm] - cap[arm], 0.0)
+                under += max(floor[arm] - shares[arm], 0.0)
+        pinned = False
+        for arm in range(len(free)):
+            limit = cap[arm] if over > under else floor[arm]
+            if free[arm] and (shares[arm] > limit if over > under else shares[arm] < limit):
+                shares[arm], free[arm], pinned = limit, 0, True

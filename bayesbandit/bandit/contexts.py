@@ -1,0 +1,164 @@
+"""From contexts as users give them to checked arrays by (row, input)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from bayesbandit.core.arrays import Floats
+from bayesbandit.core.errors import DataError, listed, suggest
+from bayesbandit.core.learner import Inputs
+from bayesbandit.core.support import LARGEST_OUTCOME, Support
+from bayesbandit.core.table import MISSING, label_key
+
+
+@dataclass(frozen=True)
+class ContextReader:
+    """Reading gives the reader to use from then on, which may know more names or labels.
+
+    A model that was given only a count takes its names from the first context that has some, so that a later
+    table with its columns in another order is still read rightly.
+    """
+
+    inputs: Inputs
+    grows: bool = False
+    """Whether labels are taken as they come, without being declared."""
+
+    def one(self, context: Any) -> tuple[Floats, Self]:
+        if context is None:
+            return self.many(None, 1)
+        if hasattr(context, "keys") and not hasattr(context, "columns"):
+            return self.many({name: [value] for name, value in context.items()}, 1)
+        if hasattr(context, "columns") or np.ndim(np.asarray(context, object)) > 1:
+            return self.many(context, 1)
+        return self.many([context if np.ndim(np.asarray(context, object)) else [context]], 1)
+
+    def any(self, contexts: Any, count: int | None = None) -> tuple[Floats, Self]:
+        """A table of contexts, or a single one."""
+        if contexts is None:
+            return self.many(None, 1 if count is None else count)
+        if isinstance(contexts, Mapping):
+            single = not any(np.ndim(np.asarray(value, object)) for value in contexts.values())
+        elif isinstance(contexts, list | tuple):
+            single = len(contexts) > 0 and np.isscalar(contexts[0]) and len(self.inputs.names) > 1
+        else:
+            single = np.ndim(contexts) == 0 or (np.ndim(contexts) == 1 and len(self.inputs.names) > 1)
+        return self.one(contexts) if single and count in (None, 1) else self.many(contexts, count)
+
+    def many(self, contexts: Any, count: int | None = None) -> tuple[Floats, Self]:
+        names = self.inputs.names
+        if contexts is None:
+            if names:
+                raise DataError(f"This agent's model needs a context with {self._wanted}.")
+            return np.empty((count or 0, 0)), self
+        if not names:
+            raise DataError("This agent's model takes no context. Use one that does, such as GaussianLinear.")
+        if (
+            isinstance(contexts, list | tuple)
+            and contexts
+            and all(isinstance(row, Mapping) for row in contexts)
+        ):
+            contexts = {name: [row.get(name) for row in contexts] for name in contexts[0]}
+        if hasattr(contexts, "columns") or isinstance(contexts, Mapping):
+            values, reader = self._by_name(contexts)
+        else:
+            values, reader = self._by_position(contexts)
+        if count is not None and len(values) != count:
+            raise DataError(
+                f"There are {len(values):,} contexts where {count:,} {'is' if count == 1 else 'are'} needed."
+            )
+        if len(values) and not (values.max() <= LARGEST_OUTCOME and values.min() >= -LARGEST_OUTCOME):
+            row, column = np.argwhere(~Support.REAL.holds(values))[0]
+            where = f" in row {row}" if len(values) > 1 else ""
+            name = reader.inputs.names[column]
+            raise DataError(
+                f"The context's {name!r}{where} must be a finite number, not {values[row, column]}."
+            )
+        return values, reader
+
+    def table(self, values: Floats) -> dict[str, Any]:
+        """Columns as the user gave them."""
+        levels = self.inputs.levels
+        return {
+            name: np.array(levels[name], object)[column] if name in levels else column
+            for name, column in self.inputs.columns(values).items()
+        }
+
+    @property
+    def _wanted(self) -> str:
+        return listed(self.inputs.names) if self.inputs.named else f"{len(self.inputs.names)} numbers"
+
+    def _by_position(self, contexts: Any) -> tuple[Floats, Self]:
+        width, labelled = len(self.inputs.names), bool(self.inputs.levels or self.grows)
+        values = np.asarray(contexts, object) if labelled else as_numbers(contexts, "A context")
+        values = values.reshape(-1, width) if values.ndim == 1 and (width == 1 or not len(values)) else values
+        if values.ndim != 2 or values.shape[1] != width:
+            raise DataError(
+                f"Each context needs {self._wanted}, in a row of its own, but the shape is {values.shape}."
+            )
+        return self._from_columns(list(values.T)) if labelled else (values, self)
+
+    def _by_name(self, table: Any) -> tuple[Floats, Self]:
+        keys = {str(key): key for key in table}
+        reader = self
+        if not self.inputs.named and not keys.keys() >= set(self.inputs.names):
+            if len(keys) != len(self.inputs.names):
+                raise DataError(f"Each context needs {self._wanted}, not {len(keys)}.")
+            reader = replace(self, inputs=Inputs(tuple(keys)))
+        for name in reader.inputs.names:
+            if name not in keys:
+                raise DataError(
+                    f"The context has no {name!r}. It needs {reader._wanted}, and has {listed(keys)}."
+                )
+        return reader._from_columns(
+            [
+                np.asarray(table[keys[name]], object)
+                if isinstance(table[keys[name]], list | tuple)
+                else np.asarray(table[keys[name]])
+                for name in reader.inputs.names
+            ]
+        )
+
+    def _from_columns(self, columns: list[Any]) -> tuple[Floats, Self]:
+        levels = dict(self.inputs.levels)
+        values = np.empty((len(columns[0]) if columns[0].ndim else 0, len(columns)))
+        for place, (name, column) in enumerate(zip(self.inputs.names, columns, strict=True)):
+            if column.shape != (len(values),):
+                raise DataError(f"The contexts need one value of {name!r} in each row.")
+            if name in levels or (self.grows and len(column) and isinstance(column[0], str)):
+                values[:, place], levels[name] = self._codes(name, column.tolist(), levels.get(name, ()))
+            else:
+                values[:, place] = as_numbers(column, f"The context's {name!r}")
+        return values, self if levels == self.inputs.levels else replace(
+            self, inputs=replace(self.inputs, levels=levels)
+        )
+
+    def _codes(
+        self, name: str, labels: list[Any], levels: tuple[str, ...]
+    ) -> tuple[list[int], tuple[str, ...]]:
+        texts, exact = list(map(str, labels)), {label: code for code, label in enumerate(levels)}
+        if unknown := [text for text in dict.fromkeys(texts) if text not in exact]:
+            known = {label_key(label): code for label, code in exact.items()}
+            for text in unknown:
+                if (key := label_key(text)) not in known:
+                    if key in MISSING or text in ("None", "<NA>"):
+                        raise DataError(f"The context's {name!r} is missing in row {texts.index(text)}.")
+                    if not self.grows:
+                        raise DataError(f"{text!r} is not a known label of {name}. {suggest(text, levels)}")
+                    known[key], levels = len(levels), (*levels, text)
+                exact[text] = known[key]
+        return [exact[text] for text in texts], levels
+
+
+def as_numbers(values: Any, what: str) -> Floats:
+    """Numbers, with NaN for None. Text is refused even where it spells a number."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "biuf" or (
+            array.dtype.kind == "O" and not any(isinstance(v, str | bytes) for v in array.flat)
+        ):
+            return np.asarray(array, np.float64)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise DataError(f"{what} must be given as numbers, not as {f'{values!r:.60}'}.")

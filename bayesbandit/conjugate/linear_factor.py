@@ -1,0 +1,168 @@
+"""One replicate's linear regression, kept as the triangular factor R of [X y] and changed a row at a time.
+
+There is a factor for each arm, with columns (intercept, features, y). With shared features there is one in all,
+with columns (shared features, then each arm's intercept and features, y). A column whose pivot is 0 has met
+neither data nor a prior, and is left out.
+"""
+
+import math
+
+import numpy as np
+
+from bayesbandit.conjugate.linear_update import ROUNDING
+from bayesbandit.conjugate.tally import COUNT, LEAST_LEFT, SPREAD, TOTAL, pooled_sd
+from bayesbandit.core.arrays import Floats
+from bayesbandit.core.leaf import leaf
+
+# Places in a model's settings, after those that every conjugate model has.
+INTERCEPT, SHARED, SHARED_RANK, PRECISION, WEIGHT, NOISE_SD, NOISE_DF, SETTINGS = range(5, 13)
+ORIGIN, LOW, HIGH, MEAN = range(4)
+"""Fields of `extent`: where each feature is measured from, and the range and mean that it has shown."""
+
+# Shared coefficients are all but flat, so that adjusting for covariates gives the classical answer.
+_SHARED_WEIGHT = 1e-8
+# Without an intercept a context of zeros is certain, but a posterior needs some width.
+LEAST_LEVERAGE = 1e-200
+
+
+@leaf
+def absorb(factor: Floats, row: Floats) -> None:
+    """RᵀR + row rowᵀ, by Givens rotations. The row is left as zeros."""
+    for j in range(len(row)):
+        if row[j] != 0:
+            length = math.sqrt(factor[j, j] ** 2 + row[j] ** 2)
+            if length > 0:
+                cos, sin, upper, lower = (
+                    factor[j, j] / length,
+                    row[j] / length,
+                    factor[j, j + 1 :],
+                    row[j + 1 :],
+                )
+                for k in range(len(lower)):
+                    upper[k], lower[k] = cos * upper[k] + sin * lower[k], cos * lower[k] - sin * upper[k]
+            factor[j, j], row[j] = length, 0
+
+
+@leaf
+def release(factor: Floats, row: Floats) -> bool:
+    """RᵀR − row rowᵀ, by hyperbolic rotations. False if that would lose too many digits; R is then spoilt."""
+    for j in range(len(row)):
+        if row[j] != 0:
+            left = 1 - (row[j] / factor[j, j]) ** 2
+            if not left > math.sqrt(LEAST_LEFT):
+                return False
+            cos, sin = math.sqrt(left), row[j] / factor[j, j]
+            factor[j, j] *= cos
+            for k in range(j + 1, len(row)):
+                factor[j, k] = (factor[j, k] - sin * row[k]) / cos
+                row[k] = cos * row[k] - sin * factor[j, k]
+    return True
+
+
+@leaf
+def fill_row(model: Floats, extent: Floats, arm: int, x: Floats, reward: float, row: Floats) -> int:
+    """Write one row of [X y], and give the index of its factor."""
+    shared, intercept = int(model[SHARED]), int(model[INTERCEPT])
+    own = len(x) - shared
+    start = shared + arm * (own + intercept) if shared else 0
+    for column in range(len(row)):
+        row[column] = 0
+    row[start] = intercept
+    for feature in range(len(x)):
+        row[start + intercept + feature if feature < own else feature - own] = (
+            x[feature] - extent[ORIGIN, feature]
+        )
+    row[-1] = reward
+    return 0 if shared else arm
+
+
+@leaf
+def add_prior(model: Floats, extent: Floats, factor: Floats, share: float, only: int, row: Floats) -> None:
+    """Absorb a share of the prior: of all of it if `only` is −1, or else of that feature's coefficients."""
+    shared, intercept = int(model[SHARED]), int(model[INTERCEPT])
+    own = extent.shape[1] - shared
+    for column in range(len(row)):
+        row[column] = 0
+    for column in range(len(row) - 1):
+        feature = own + column if column < shared else (column - shared) % (own + intercept) - intercept
+        if only >= 0 and feature != only:
+            continue
+        if model[PRECISION] > 0:
+            row[column] = math.sqrt(share * model[PRECISION])
+        elif feature >= 0 and extent[HIGH, feature] > extent[LOW, feature]:
+            weight = _SHARED_WEIGHT if column < shared else model[WEIGHT]
+            row[column] = math.sqrt(share * weight) * (extent[HIGH, feature] - extent[LOW, feature]) / 4
+        absorb(factor, row)
+
+
+@leaf
+def widen(model: Floats, extent: Floats, factors: Floats, x: Floats, row: Floats) -> None:
+    """Take x into the features' ranges, and add the prior precision that wider ranges bring."""
+    for feature in range(0 if model[PRECISION] > 0 else len(x)):
+        low, high = extent[LOW, feature], extent[HIGH, feature]
+        if not low <= x[feature] <= high:
+            extent[LOW, feature], extent[HIGH, feature] = min(low, x[feature]), max(high, x[feature])
+            if low > high:
+                extent[ORIGIN, feature] = x[feature]
+                continue
+            share = 1 - ((high - low) / (extent[HIGH, feature] - extent[LOW, feature])) ** 2
+            for block in range(len(factors)):
+                add_prior(model, extent, factors[block], share, feature, row)
+
+
+@leaf
+def fade_factor(model: Floats, extent: Floats, factor: Floats, discount: float, row: Floats) -> None:
+    """γ RᵀR + (1 − γ) prior, so that a direction without data returns to its prior and no further."""
+    kept = math.sqrt(discount)
+    for j in range(len(row)):
+        for k in range(j, len(row)):
+            factor[j, k] = factor[j, k] * kept if kept * abs(factor[j, k]) > 1e-140 else 0.0
+    add_prior(model, extent, factor, 1 - discount, np.int64(-1), row)
+
+
+@leaf
+def project(factor: Floats, row: Floats) -> tuple[float, float]:
+    """xᵀb and xᵀ(RᵀR)⁻¹x for a row whose last entry is 0, by forward substitution."""
+    leverage = 0.0
+    for j in range(len(row) - 1):
+        if row[j] != 0 and factor[j, j] > 0:
+            solved, upper, lower = row[j] * (1 / factor[j, j]), factor[j, j + 1 :], row[j + 1 :]
+            leverage += solved * solved
+            for k in range(len(lower)):
+                lower[k] -= solved * upper[k]
+    return -row[-1], leverage
+
+
+@leaf
+def noise(model: Floats, tally: Floats, factor: Floats, arm: int, borrow: bool) -> tuple[float, float]:
+    """The scale of the noise (NaN while the arm's posterior is improper) and its degrees of freedom."""
+    flat = model[PRECISION] == 0
+    degrees, size = model[NOISE_DF] - (model[SHARED_RANK] if flat else 0), 0.0
+    for other in range(0 if model[SHARED] else arm, tally.shape[1] if model[SHARED] else arm + 1):
+        if tally[COUNT, other] > 0:
+            degrees += tally[COUNT, other] - (model[INTERCEPT] if flat else 0)
+            size += tally[SPREAD, other] + tally[TOTAL, other] ** 2 / tally[COUNT, other]
+    if degrees < 1 or (flat and tally[COUNT, arm] == 0):
+        return math.nan, max(degrees, 1.0)
+    if degrees == math.inf:
+        return model[NOISE_SD], degrees
+    squares = model[NOISE_DF] * model[NOISE_SD] ** 2 + factor[-1, -1] ** 2
+    if squares > ROUNDING**2 * size:
+        return math.sqrt(squares / degrees), degrees
+    return pooled_sd(tally) if borrow else math.nan, degrees
+
+
+@leaf
+def believe_linear(
+    model: Floats, tally: Floats, factors: Floats, extent: Floats, x: Floats, row: Floats, beliefs: Floats
+) -> None:
+    """Each arm's Student distribution at x."""
+    for arm in range(tally.shape[1]):
+        factor = factors[fill_row(model, extent, arm, x, 0.0, row)]
+        location, leverage = project(factor, row)
+        sd, degrees = noise(model, tally, factor, arm, np.bool_(True))
+        beliefs[0, arm], beliefs[1, arm], beliefs[2, arm] = (
+            location,
+            sd * math.sqrt(max(leverage, LEAST_LEVERAGE)),
+            degrees,
+        )

@@ -1,0 +1,137 @@
+"""From the triangular factors of a Gaussian linear model to posteriors at any context."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayesbandit.conjugate import linear_factor as linear
+from bayesbandit.conjugate.correlated import CorrelatedPosterior
+from bayesbandit.conjugate.linear_update import Coefficients
+from bayesbandit.conjugate.normal import StudentPosterior
+from bayesbandit.core.arrays import Floats, Replicated
+from bayesbandit.core.leaf import leaf
+from bayesbandit.core.learner import Inputs
+from bayesbandit.core.model import Effort
+from bayesbandit.core.posterior import Context, Posterior
+
+
+@dataclass(frozen=True, eq=False)
+class LinearFit(Replicated):
+    tally: Floats
+    factors: Floats
+    extent: Floats
+    settings: tuple[float, ...]
+    inputs: Inputs
+    effort: Effort = "decision"
+    borrow: bool = False
+    """Whether an arm whose rewards have not varied borrows the spread of all rewards."""
+
+    @property
+    def shared(self) -> int:
+        return int(self.settings[linear.SHARED])
+
+    def noise(self) -> tuple[Floats, Floats]:
+        """The noise's scale, NaN where improper, and its degrees of freedom, by (replicate, arm)."""
+        sd, degrees = np.empty((2, *self.tally.shape[::2]))
+        _noise_rows(np.array(self.settings), self.tally, self.factors, self.borrow, sd, degrees)
+        return sd, degrees
+
+    def coefficients(self, block: int) -> Coefficients:
+        """One factor's coefficients, for features measured from their origin."""
+        (sd, degrees), factor = self.noise(), self.factors[:, block].copy()
+        pivots = np.einsum("rjj->rj", factor)
+        pivots[pivots == 0] = 1e150
+        noise = np.fmax.reduce(sd, axis=1) if self.shared else sd[:, block]
+        return Coefficients.from_factor(factor, noise, degrees[:, block], noise > 0)
+
+    def design(self, x: Floats) -> Floats:
+        """Features by (replicate, row, feature) as the columns of a factor; with an arm axis if there is only one."""
+        x, arms = x - self.extent[:, None, linear.ORIGIN], self.tally.shape[2]
+        own = x[..., : x.shape[2] - self.shared]
+        own = np.concatenate([np.ones((*x.shape[:2], int(self.settings[linear.INTERCEPT]))), own], axis=2)
+        if not self.shared:
+            return own
+        apart = (np.eye(arms)[:, :, None] * own[:, :, None, None]).reshape(*x.shape[:2], arms, -1)
+        return np.concatenate([x[:, :, None, -self.shared :].repeat(arms, axis=2), apart], axis=3)
+
+    def predict(self, x: Floats) -> Posterior:
+        """The posterior at features by (replicate, row, feature), with replicate × row along its first axis."""
+        (replicates, rows, _), arms = x.shape, self.tally.shape[2]
+        if self.shared:
+            each = np.arange(replicates).repeat(rows)
+            design = self.design(x).reshape(len(each), arms, -1)
+            fitted = self.coefficients(0)
+            joint = (fitted.take(each) if replicates > 1 else fitted).rewards(design, effort=self.effort)
+            return replace(joint, location=np.where(self.noise()[0][each] > 0, joint.location, np.nan))
+        beliefs = np.empty((replicates, rows, 3, arms))
+        if rows < 64 + self.factors.shape[-1]:
+            spare, x = np.empty(self.factors.shape[-1]), np.require(x, np.float64, ["C", "W"])
+            _believe_rows(np.array(self.settings), self.tally, self.factors, self.extent, x, spare, beliefs)
+            if not self.borrow:
+                beliefs[:, :, 1] = np.where(self.noise()[0][:, None] > 0, beliefs[:, :, 1], np.nan)
+        else:
+            design = self.design(x)
+            for arm in range(arms):
+                fitted = self.coefficients(arm)
+                root = design @ fitted.root
+                variance = np.maximum(np.einsum("rnp,rnp->rn", root, root), linear.LEAST_LEVERAGE)
+                beliefs[:, :, 0, arm] = np.matvec(design, fitted.location)
+                beliefs[:, :, 1, arm], beliefs[:, :, 2, arm] = np.sqrt(variance), fitted.degrees[:, None]
+        return StudentPosterior(*beliefs.reshape(-1, 3, arms).swapaxes(0, 1).copy())
+
+    def posterior(self, context: Context | None = None) -> Posterior:
+        """At a context for each replicate, or averaged over the contexts seen."""
+        if context is None or not self.inputs.names:
+            x = self.extent[:, linear.MEAN]
+        elif isinstance(context, Mapping):
+            x = self.inputs.one_hot(np.stack([context[name] for name in self.inputs.names], axis=-1))
+        else:
+            x = self.inputs.one_hot(context)
+        found = self.predict(x[:, None])
+        if isinstance(found, CorrelatedPosterior):
+            return _SharedPosterior(
+                found.location, found.root, found.degrees, self, tolerance=found.tolerance
+            )
+        assert isinstance(found, StudentPosterior)
+        return _SeparatePosterior(found.location, found.scale, found.degrees, self)
+
+
+@dataclass(frozen=True, eq=False)
+class _SeparatePosterior(StudentPosterior):
+    fit: LinearFit
+
+    def at(self, context: Context) -> Posterior:
+        return self.fit.posterior(context)
+
+
+@dataclass(frozen=True, eq=False)
+class _SharedPosterior(CorrelatedPosterior):
+    fit: LinearFit
+
+    def at(self, context: Context) -> Posterior:
+        return self.fit.posterior(context)
+
+
+def fit_behind(posterior: Posterior) -> LinearFit:
+    assert isinstance(posterior, _SeparatePosterior | _SharedPosterior)
+    return posterior.fit
+
+
+@leaf
+def _noise_rows(
+    model: Floats, tally: Floats, factors: Floats, borrow: bool, sd: Floats, degrees: Floats
+) -> None:
+    for r in range(len(tally)):
+        for arm in range(tally.shape[2]):
+            factor = factors[r, min(arm, factors.shape[1] - 1)]
+            sd[r, arm], degrees[r, arm] = linear.noise(model, tally[r], factor, arm, borrow)
+
+
+@leaf
+def _believe_rows(
+    model: Floats, tally: Floats, factors: Floats, extent: Floats, x: Floats, row: Floats, beliefs: Floats
+) -> None:
+    for r in range(len(tally)):
+        for n in range(x.shape[1]):
+            linear.believe_linear(model, tally[r], factors[r], extent[r], x[r, n], row, beliefs[r, n])
