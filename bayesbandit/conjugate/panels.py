@@ -21,7 +21,7 @@ _TO_INTEGRAL = legendre.legvander(_NODES, _ORDER + 1) @ legendre.legint(_TO_LEGE
 _WEIGHTS = _TO_INTEGRAL[-1].copy()
 
 # Where coefficients fall geometrically, the error is about (last coefficients)² / mass.
-_TOLERANCE = 4e-6
+_TOLERANCE = 2e-5
 # The logit and log scales bend over about this distance. A wider panel can hide a bend, so it must be flat.
 _BEND = 5.0
 
@@ -148,7 +148,7 @@ def _integrate(density: Floats, count: int, panel: int, half: float, wide: bool,
         last = half * (
             abs(_row_times(_TO_LEGENDRE, _ORDER, f)) + abs(_row_times(_TO_LEGENDRE, _ORDER - 1, f)) / 3
         )
-        coarse |= last * last > tolerance * (25 * tolerance if wide else mass + tolerance)
+        coarse |= last * last > tolerance * (tolerance if wide else mass + tolerance)
     return coarse
 
 

@@ -7,9 +7,18 @@ import numpy as np
 from bayesbandit.core.jit import inlined
 
 _LOG_2 = math.log(2)
-_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
-_ATANH_SERIES = tuple(2 / power for power in range(19, 0, -2))
+_EXP_SERIES = tuple((1 / math.factorial(n + 1), 1 / math.factorial(n)) for n in range(10, -1, -2))
+_ATANH_SERIES = tuple((2 / (n + 2), 2 / n) for n in range(17, 0, -4))
 _BITS_OF_ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
+
+
+@inlined
+def _polynomial(pairs: tuple[tuple[float, float], ...], x: float) -> float:
+    """Two terms at a time, highest first, which halves the chain of operations that wait on each other."""
+    total, square = 0.0, x * x
+    for odd, even in pairs:
+        total = total * square + (odd * x + even)
+    return total
 
 
 @inlined
@@ -19,9 +28,7 @@ def exp(x: float) -> float:
     x = x if x < 700.0 else 700.0
     twos = np.floor(x * (1 / _LOG_2) + 0.5)
     rest = x - twos * _LOG_2
-    series = 0.0
-    for coefficient in _EXP_SERIES:
-        series = series * rest + coefficient
+    series = _polynomial(_EXP_SERIES, rest)
     return float(series * np.int64((np.int64(np.int32(twos)) + 1023) << 52).view(np.float64))
 
 
@@ -32,9 +39,7 @@ def log(x: float) -> float:
     twos = np.int32((bits - _BITS_OF_ROOT_HALF) >> 32) >> 20
     mantissa = np.int64(bits - (np.int64(twos) << 52)).view(np.float64)
     ratio = (mantissa - 1) / (mantissa + 1)
-    square, series = ratio * ratio, 0.0
-    for coefficient in _ATANH_SERIES:
-        series = series * square + coefficient
+    series = _polynomial(_ATANH_SERIES, ratio * ratio)
     return float(ratio * series + np.int32(twos) * _LOG_2)
 
 

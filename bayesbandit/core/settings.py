@@ -1,6 +1,7 @@
 """Settings files, such as designs: TOML checked by pydantic, with errors that name the place and the mend."""
 
 import os
+import re
 import tomllib
 import types
 from collections.abc import Iterator, Mapping
@@ -14,6 +15,7 @@ from bayesbandit.core.errors import DesignError, suggest
 from bayesbandit.core.table_files import cell_text, read_text
 
 _MOST_CHARACTERS = 5_000_000
+_SPELLINGS = {"randomized": "randomised", "non_inferiority": "noninferiority"}
 
 
 def _as_label(value: Any) -> Any:
@@ -48,6 +50,21 @@ class Settings(pydantic.BaseModel):
     """A table of settings. Unknown keys are refused."""
 
     model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _fold_keys(cls, values: Any) -> Any:
+        """Keys are read whatever their letter case, and with hyphens or spaces for underscores."""
+        if not isinstance(values, dict):
+            return values
+        folded: dict[Any, Any] = {}
+        for key, value in values.items():
+            name = re.sub(r"[ -]", "_", str(key).strip().lower())
+            name = _SPELLINGS.get(name, name)
+            if name in folded:
+                raise ValueError(f"{name} is given twice")
+            folded[name if name in cls.model_fields else key] = value
+        return folded
 
     def __init__(self, /, **values: Any) -> None:
         try:

@@ -150,7 +150,11 @@ def _read_events(table: Table, column: str, columns: Columns) -> Floats:
     meaning |= dict.fromkeys(map(label_key, columns.missing), np.nan)
     others = {key: text for text, key in reversed(keys.items()) if key not in meaning}
     if columns.event and not columns.non_event and len(others) == 1:
-        meaning[others.popitem()[0]] = 0
+        key, text = others.popitem()
+        if 1 not in map(meaning.get, keys.values()):
+            problem = f"no row has the event {listed(columns.event)}. If {text!r} is right for all, list it as `non_event`."
+            table.refuse(texts.index(text), column, problem)
+        meaning[key] = 0
     if others:
         # The rarest is the likeliest slip.
         text = min(others.values(), key=texts.count)
