@@ -293,7 +293,8 @@ class Agent:
         player, journal = self._player.reading(reader.inputs), self._journal
         if len(values) > journal.history:
             raise InputError(
-                f"This agent remembers {journal.history:,} decisions, so it cannot make {len(values):,} at once. Give it a longer history."
+                f"This agent remembers {journal.history:,} decisions, so it cannot make "
+                f"{len(values):,} at once. Give it a longer history."
             )
         with player.offering(available):
             made = [

@@ -145,7 +145,7 @@ class Runs:
             done, end = 0, reward.shape[1]
             for stop in np.unique([*(marks[(marks > start) & (marks < start + end)] - start), end]).tolist():
                 player.play(reward[:, done:stop], context[:, done:stop], start + done, batch)
-                done, posterior = stop, player.predict(context[:, stop - 1 : stop])
+                done, posterior = stop, player.describe(context[:, stop - 1] if context.shape[2] else None)
                 if start + stop in marks:
                     columns: dict[str, Any] = {"step": start + stop, "arm": player.roster.arms}
                     columns |= {

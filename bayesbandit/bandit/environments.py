@@ -48,7 +48,8 @@ class World:
         """Normal rewards, or Bernoulli ones without an sd. Only one arm is seen, so all share a step's luck."""
         if sd is not None:
             return mean + sd * self.normal(Purpose.OUTCOME, start, count)
-        return (self.streams.at(Purpose.OUTCOME).uniform(count, start)[..., None] < mean).astype(np.float64)
+        uniform = self.streams.at(Purpose.OUTCOME).uniform(count, start)[..., None]
+        return np.less(uniform, mean, out=np.empty(np.broadcast_shapes(uniform.shape, mean.shape)))
 
 
 class Environment(ABC):

@@ -112,9 +112,11 @@ class Experiment:
         for start in range(0, self.horizon, self._span):
             shape = len(player.streams), min(self._span, self.horizon - start)
             rounds = environment.rounds(world, start, shape[1])
+            mean, reward = (np.asarray(part, np.float64)[..., order] for part in rounds[:2])
+            full = *shape, len(player.roster.arms)
             mean, reward = (
-                np.broadcast_to(np.asarray(part, np.float64)[..., order], (*shape, len(player.roster.arms)))
-                for part in rounds[:2]
+                np.broadcast_to(mean, full),
+                reward if reward.shape == full else np.broadcast_to(reward, full),
             )
             context = (
                 np.empty((*shape, 0))
@@ -135,7 +137,7 @@ def _translated(context: Floats, offered: Inputs, wanted: Inputs) -> Floats:
     if wanted.named and offered.named:
         if missing := [name for name in wanted.names if name not in offered.names]:
             raise InputError(
-                f"The agent needs {listed(missing)}, but the environment's features are {listed(offered.names) or 'none'}."
+                f"The agent needs {listed(missing)}, but the environment gives {listed(offered.names) or 'none'}."
             )
         picked = context[..., [offered.names.index(name) for name in wanted.names]]
         for place, name in enumerate(wanted.names):
@@ -150,7 +152,7 @@ def _translated(context: Floats, offered: Inputs, wanted: Inputs) -> Floats:
         return picked
     if wanted.levels or len(wanted.names) != len(offered.one_hot_names):
         raise InputError(
-            f"The agent needs {len(wanted.names)} features, but the environment gives {len(offered.one_hot_names)} numbers."
+            f"The agent needs {len(wanted.names)} features, but the environment has {len(offered.one_hot_names)}."
         )
     return offered.one_hot(context)
 

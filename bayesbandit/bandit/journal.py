@@ -162,7 +162,8 @@ class Journal:
             or not 0 <= decision < 2**63
         ):
             raise InputError(
-                f"Give the decision that choose returned, or its id, not {decision!r}. For an outcome that this agent did not choose, use observe."
+                f"Give the decision that choose returned, or its id, not {decision!r}. "
+                "For an outcome that this agent did not choose, use observe."
             )
         return int(decision)
 

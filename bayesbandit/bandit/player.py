@@ -134,8 +134,14 @@ class Player:
         self.failed_fits += int(posterior.failed.sum())
         return posterior
 
-    def overall(self) -> Posterior:
-        return self.learner.overall(self.state, self._inference.part(2))
+    def describe(self, context: Floats | None) -> Posterior:
+        """The posterior to report: at one context for each replicate, or overall."""
+        learner, streams = self.learner, self._inference.part(2)
+        if context is None:
+            return learner.overall(self.state, streams)
+        if isinstance(learner, TallyLearner | RowsLearner):
+            return learner.overall(self.state, streams).at(learner.inputs.columns(context))
+        return learner.describe(self.state, context[:, None], streams)
 
     def choose(self, context: Floats, step: int) -> Choices:
         """A choice for each row, as decisions number `step` onwards."""

@@ -6,11 +6,14 @@ and `remember`. Models of independent arms pass None for `factors`, `extent`, `r
 
 import math
 
+import numpy as np
+
 from bayesbandit.bandit.journal import ARM, PROBABILITY, REWARD
 from bayesbandit.conjugate.linear_factor import believe_linear
 from bayesbandit.conjugate.online import FAMILY, UNUSED, learn_one
 from bayesbandit.conjugate.tally import believe_independent
 from bayesbandit.core.arrays import Floats, Ints
+from bayesbandit.core.jit import inlined
 from bayesbandit.core.leaf import leaf
 from bayesbandit.core.philox import Address
 from bayesbandit.core.seeds import Purpose
@@ -20,24 +23,10 @@ from bayesbandit.policies.decide import allows, decide, remember
 _ASSIGNMENT = int(Purpose.ASSIGNMENT)
 
 
-@leaf
-def _choose(
-    model: Floats,
-    rule: Floats,
-    tally: Floats,
-    board: Floats,
-    factors: Floats | None,
-    extent: Floats,
-    row: Floats,
-    x: Floats,
-    beliefs: Floats,
-    address: Address,
-) -> tuple[int, float]:
-    if factors is None:
-        believe_independent(int(model[FAMILY]), tally, beliefs)
-    else:
-        believe_linear(model, tally, factors, extent, x, row, beliefs)
-    return decide(rule, int(model[FAMILY]), beliefs, tally, board, address)
+@inlined
+def _address(seed: int, step: int, replicate: int) -> Address:
+    # A tuple that holds a literal has a type of its own, for which every callee would be compiled again.
+    return seed, int(np.int64(_ASSIGNMENT)), step, int(np.int64(replicate))
 
 
 @leaf
@@ -57,14 +46,15 @@ def choose_one(
     step: int,
 ) -> int:
     """Make a decision and log it at this place of a page. Gives −1 for a context that is not finite."""
-    if factors is not None:
+    family, kept = int(model[FAMILY]), beliefs[min(place, len(beliefs) - 1)]
+    if factors is None:
+        believe_independent(family, tally, kept)
+    else:
         for value in x:
             if not abs(value) <= LARGEST_OUTCOME:
                 return -1
-    kept = beliefs[min(place, len(beliefs) - 1)]
-    arm, probability = _choose(
-        model, rule, tally, board, factors, extent, row, x, kept, (seed, _ASSIGNMENT, step, 0)
-    )
+        believe_linear(model, tally, factors, extent, x, row, kept)
+    arm, probability = decide(rule, family, kept, tally, board, _address(seed, step, 0))
     facts[place, ARM], facts[place, PROBABILITY] = arm, probability
     return arm
 
@@ -116,19 +106,17 @@ def play(
     probabilities: Floats,
 ) -> float:
     """Play rewards by (replicate, step, arm), learning after each batch. Gives NaN, or a reward that is not allowed."""
-    steps = rewards.shape[1]
+    family, steps = int(model[FAMILY]), rewards.shape[1]
     for r in range(len(rewards)):
         tally, board = tallies[r], boards[r]
         for first in range(0, steps, batch):
             for n in range(first, min(first + batch, steps)):
-                address = (seed, _ASSIGNMENT, start + n, replicates[r])
                 if factors is None:
-                    made = _choose(model, rule, tally, board, None, UNUSED, UNUSED, UNUSED, beliefs, address)
+                    believe_independent(family, tally, beliefs)
                 else:
-                    made = _choose(
-                        model, rule, tally, board, factors[r], extent[r], row, x[r, n], beliefs, address
-                    )
-                arms[r, n], probabilities[n] = made
+                    believe_linear(model, tally, factors[r], extent[r], x[r, n], row, beliefs)
+                address = _address(seed, start + n, replicates[r])
+                arms[r, n], probabilities[n] = decide(rule, family, beliefs, tally, board, address)
             for n in range(first, min(first + batch, steps)):
                 arm, reward, count = arms[r, n], rewards[r, n, arms[r, n]], learned + n
                 if not allows(rule, reward):

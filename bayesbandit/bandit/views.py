@@ -54,11 +54,9 @@ def labelled(player: Player, context: Floats | None) -> AgentPosterior:
     """The posterior as it stands, which later rewards leave alone."""
     learner, state = player.learner, player.state
     rows = learner.rows(state) if isinstance(learner, RowsLearner) else None
-    if isinstance(learner, TallyLearner | RowsLearner):
-        arrays = player.overall()
-        arrays = arrays if context is None else arrays.at(learner.inputs.columns(context))
-    else:
-        arrays = player.overall() if context is None else player.predict(context[None])
+    arrays = player.describe(context)
+    # Those learners' posteriors hold all that an export needs.
+    if not isinstance(learner, TallyLearner | RowsLearner):
         state = {name: array.copy() for name, array in state.items()}
     streams = player.streams.at(Purpose.INFERENCE, player.learned).part(3)
     exporter = _Exporter(learner, state)

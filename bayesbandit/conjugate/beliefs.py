@@ -21,7 +21,7 @@ from bayesbandit.conjugate.normal import StudentPosterior
 from bayesbandit.core import ziggurat
 from bayesbandit.core.arrays import Floats
 from bayesbandit.core.jit import inlined
-from bayesbandit.core.leaf import leaf
+from bayesbandit.core.leaf import leaf, pasted_leaf
 from bayesbandit.core.philox import Address, bits
 from bayesbandit.core.posterior import Posterior
 from bayesbandit.core.samplers import log_gamma
@@ -106,7 +106,7 @@ def draw_scores(family: int, beliefs: Floats, address: Address, scores: Floats) 
                 scores[arm] += beliefs[direction, arm] * stretch * z
 
 
-@leaf
+@pasted_leaf
 def _stretch_and_normal(degrees: float, address: Address, slot: int) -> tuple[float, float]:
     """√(degrees / χ²) and a normal draw, whose product is Student's t."""
     words, half = bits(address, slot, 0), degrees / 2

@@ -12,7 +12,7 @@ import numpy as np
 from bayesbandit.conjugate.linear_update import ROUNDING
 from bayesbandit.conjugate.tally import COUNT, LEAST_LEFT, SPREAD, TOTAL, pooled_sd
 from bayesbandit.core.arrays import Floats
-from bayesbandit.core.leaf import leaf
+from bayesbandit.core.leaf import leaf, pasted_leaf
 
 # Places in a model's settings, after those that every conjugate model has.
 INTERCEPT, SHARED, SHARED_RANK, PRECISION, WEIGHT, NOISE_SD, NOISE_DF, SETTINGS = range(5, 13)
@@ -59,7 +59,7 @@ def release(factor: Floats, row: Floats) -> bool:
     return True
 
 
-@leaf
+@pasted_leaf
 def fill_row(model: Floats, extent: Floats, arm: int, x: Floats, reward: float, row: Floats) -> int:
     """Write one row of [X y], and give the index of its factor."""
     shared, intercept = int(model[SHARED]), int(model[INTERCEPT])
@@ -120,7 +120,7 @@ def fade_factor(model: Floats, extent: Floats, factor: Floats, discount: float, 
     add_prior(model, extent, factor, 1 - discount, np.int64(-1), row)
 
 
-@leaf
+@pasted_leaf
 def project(factor: Floats, row: Floats) -> tuple[float, float]:
     """xᵀb and xᵀ(RᵀR)⁻¹x for a row whose last entry is 0, by forward substitution."""
     leverage = 0.0
@@ -133,7 +133,7 @@ def project(factor: Floats, row: Floats) -> tuple[float, float]:
     return -row[-1], leverage
 
 
-@leaf
+@pasted_leaf
 def noise(model: Floats, tally: Floats, factor: Floats, arm: int, borrow: bool) -> tuple[float, float]:
     """The scale of the noise (NaN while the arm's posterior is improper) and its degrees of freedom."""
     flat = model[PRECISION] == 0

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import blas, lapack
 
 from bayesbandit.conjugate import linear_factor as linear
 from bayesbandit.conjugate.correlated import CorrelatedPosterior
@@ -39,9 +40,7 @@ class LinearFit(Replicated):
 
     def coefficients(self, block: int) -> Coefficients:
         """One factor's coefficients, for features measured from their origin."""
-        (sd, degrees), factor = self.noise(), self.factors[:, block].copy()
-        pivots = np.einsum("rjj->rj", factor)
-        pivots[pivots == 0] = 1e150
+        (sd, degrees), factor = self.noise(), self._pivoted(self.factors[:, block])
         noise = np.fmax.reduce(sd, axis=1) if self.shared else sd[:, block]
         return Coefficients.from_factor(factor, noise, degrees[:, block], noise > 0)
 
@@ -64,21 +63,41 @@ class LinearFit(Replicated):
             fitted = self.coefficients(0)
             joint = (fitted.take(each) if replicates > 1 else fitted).rewards(design, effort=self.effort)
             return replace(joint, location=np.where(self.noise()[0][each] > 0, joint.location, np.nan))
-        beliefs = np.empty((replicates, rows, 3, arms))
-        if rows < 64 + self.factors.shape[-1]:
-            spare, x = np.empty(self.factors.shape[-1]), np.require(x, np.float64, ["C", "W"])
+        if rows < 32 + self.factors.shape[-1]:
+            beliefs, spare = np.empty((replicates, rows, 3, arms)), np.empty(self.factors.shape[-1])
+            x = np.require(x, np.float64, ["C", "W"])
             _believe_rows(np.array(self.settings), self.tally, self.factors, self.extent, x, spare, beliefs)
-            if not self.borrow:
-                beliefs[:, :, 1] = np.where(self.noise()[0][:, None] > 0, beliefs[:, :, 1], np.nan)
+            location, scale, degrees = beliefs.transpose(2, 0, 1, 3)
+            scale = scale if self.borrow else np.where(self.noise()[0][:, None] > 0, scale, np.nan)
         else:
-            design = self.design(x)
-            for arm in range(arms):
-                fitted = self.coefficients(arm)
-                root = design @ fitted.root
-                variance = np.maximum(np.einsum("rnp,rnp->rn", root, root), linear.LEAST_LEVERAGE)
-                beliefs[:, :, 0, arm] = np.matvec(design, fitted.location)
-                beliefs[:, :, 1, arm], beliefs[:, :, 2, arm] = np.sqrt(variance), fitted.degrees[:, None]
-        return StudentPosterior(*beliefs.reshape(-1, 3, arms).swapaxes(0, 1).copy())
+            design, (sd, degrees) = self.design(x), self.noise()
+            (location, leverage), degrees = (
+                np.empty((2, replicates, arms, rows)),
+                degrees[:, None].repeat(rows, axis=1),
+            )
+            for r, arm in np.ndindex(replicates, arms):
+                factor = self._pivoted(self.factors[r, arm])
+                inverse = lapack.dtrtri(factor[:-1, :-1])[0]
+                solved = blas.dtrmm(1.0, inverse, design[r].T, trans_a=True).T
+                location[r, arm], leverage[r, arm] = (
+                    solved @ factor[:-1, -1],
+                    np.einsum("np,np->n", solved, solved),
+                )
+            location, scale = (
+                location.mT,
+                sd[:, None] * np.sqrt(np.maximum(leverage.mT, linear.LEAST_LEVERAGE)),
+            )
+        return StudentPosterior(
+            *(np.ascontiguousarray(part).reshape(-1, arms) for part in (location, scale, degrees))
+        )
+
+    @staticmethod
+    def _pivoted(factor: Floats) -> Floats:
+        """A copy in which the coefficients of columns without a pivot are held at 0."""
+        factor = factor.copy()
+        pivots = np.einsum("...jj->...j", factor)
+        pivots[pivots == 0] = 1e150
+        return factor
 
     def posterior(self, context: Context | None = None) -> Posterior:
         """At a context for each replicate, or averaged over the contexts seen."""

@@ -20,7 +20,7 @@ from bayesbandit.conjugate.normal import Normal
 from bayesbandit.conjugate.tally import COUNT, FALL, PRIOR, RISE, SPREAD, TALLY_FIELDS, TOTAL
 from bayesbandit.core.arrays import Floats, Ints
 from bayesbandit.core.data import Rows, Summaries
-from bayesbandit.core.leaf import leaf
+from bayesbandit.core.leaf import leaf, pasted_leaf
 from bayesbandit.core.learner import Learner, State
 from bayesbandit.core.posterior import Posterior
 from bayesbandit.core.streams import Streams
@@ -40,7 +40,7 @@ UNUSED: Any = None
 _LARGEST_ERROR = 3.0
 
 
-@leaf
+@pasted_leaf
 def learn_one(
     model: Floats,
     tally: Floats,

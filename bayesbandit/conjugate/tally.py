@@ -5,7 +5,7 @@ import math
 from bayesbandit.conjugate.curves import BETA, GAMMA
 from bayesbandit.conjugate.normal import student
 from bayesbandit.core.arrays import Floats
-from bayesbandit.core.leaf import leaf
+from bayesbandit.core.leaf import leaf, pasted_leaf
 
 COUNT, TOTAL, SPREAD, RISE, FALL, PRIOR, TALLY_FIELDS = 0, 1, 2, 3, 4, 5, 9
 """RISE and FALL are the CUSUM statistics, and the prior's parameters follow from PRIOR on."""
@@ -15,7 +15,7 @@ LEAST_LEFT = 1e-6
 _FADED = 1e-12
 
 
-@leaf
+@pasted_leaf
 def add(tally: Floats, arm: int, reward: float) -> None:
     """Welford's update."""
     n = tally[COUNT, arm]
@@ -66,7 +66,7 @@ def pooled_sd(tally: Floats) -> float:
     return sd if sd > 1e-13 * abs(total / count) else math.nan
 
 
-@leaf
+@pasted_leaf
 def believe_independent(family: int, tally: Floats, beliefs: Floats) -> None:
     arms = tally.shape[1]
     if family == BETA:

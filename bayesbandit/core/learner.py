@@ -120,11 +120,15 @@ class Learner(ABC):
         """The posterior at each context, with replicate × row along its first axis. It shares no array with the
         state, and leaves the state as it was."""
 
+    def describe(self, state: State, context: Floats, streams: Streams) -> Posterior:
+        """The posterior to report, for a learner whose `predict` gives a sharpened one to decide by."""
+        return self.predict(state, context, streams)
+
     def overall(self, state: State, streams: Streams) -> Posterior:
         """The posterior when no context is named, by replicate."""
         if self.inputs.names:
             raise ModelError("This model's rewards depend on the context. Use posterior_at(context).")
-        return self.predict(state, np.zeros((len(streams), 1, 0)), streams)
+        return self.describe(state, np.zeros((len(streams), 1, 0)), streams)
 
     def add_arms(self, state: State, arms: Sequence[str], streams: Streams) -> State:
         """A new state for these arms, of which the first are the old ones."""

@@ -7,7 +7,7 @@ import numpy as np
 from bayesbandit.conjugate.beliefs import OTHER, draw_scores, moments
 from bayesbandit.conjugate.tally import COUNT
 from bayesbandit.core.arrays import Floats, Ints
-from bayesbandit.core.leaf import leaf
+from bayesbandit.core.leaf import leaf, leaf_part, pasted_leaf
 from bayesbandit.core.philox import Address, uniforms
 from bayesbandit.core.samplers import Key
 from bayesbandit.policies import indices
@@ -44,7 +44,7 @@ from bayesbandit.policies.limits import fill_within
 _PICK = 2**40
 
 
-@leaf
+@pasted_leaf
 def decide(
     rule: Floats, family: int, beliefs: Floats, tally: Floats, board: Floats, address: Address
 ) -> tuple[int, float]:
@@ -96,12 +96,12 @@ def fill_shares(rule: Floats, family: int, beliefs: Floats, tally: Floats, board
         fill_within(board[SCORE], board[FLOOR], board[CAP], board[FREE], board[SHARE])
 
 
-@leaf
+@pasted_leaf
 def _unjudged(rule: Floats, beliefs: Floats, tally: Floats, arm: int) -> bool:
     return bool(tally[COUNT, arm] == 0 if UCB1 <= rule[KIND] <= KL_UCB else math.isnan(beliefs[1, arm]))
 
 
-@leaf
+@pasted_leaf
 def _waiting(rule: Floats, beliefs: Floats, tally: Floats, board: Floats) -> bool:
     waiting = False
     for arm in range(board.shape[1]):
@@ -109,7 +109,7 @@ def _waiting(rule: Floats, beliefs: Floats, tally: Floats, board: Floats) -> boo
     return waiting
 
 
-@leaf
+@leaf_part
 def _thompson_scores(rule: Floats, family: int, beliefs: Floats, board: Floats, address: Address) -> None:
     if rule[FIRST] != 1:
         for field in range(1, len(beliefs)):
@@ -122,7 +122,7 @@ def _thompson_scores(rule: Floats, family: int, beliefs: Floats, board: Floats, 
             beliefs[0, arm] = math.nan
 
 
-@leaf
+@leaf_part
 def _index_scores(rule: Floats, family: int, beliefs: Floats, tally: Floats, t: float, board: Floats) -> None:
     kind = rule[KIND]
     if kind == UCB1:
@@ -140,7 +140,7 @@ def _index_scores(rule: Floats, family: int, beliefs: Floats, tally: Floats, t: 
             board[SCORE, arm] = beliefs[2, arm] if kind == BAYES_UCB else bound
 
 
-@leaf
+@pasted_leaf
 def _share_the_top(board: Floats) -> None:
     top, ties = -math.inf, 0.0
     for arm in range(board.shape[1]):
@@ -159,7 +159,7 @@ def _learning_rate(rule: Floats, t: float, arms: float) -> float:
     return math.sqrt(math.log(arms) / arms * (2 / rule[FIRST] if rule[FIRST] else 1 / t))
 
 
-@leaf
+@leaf_part
 def _exponential_weights(rule: Floats, t: float, active: float, board: Floats) -> None:
     """exp(−η loss), measured from the least loss so that nothing overflows."""
     rate, least = _learning_rate(rule, t, active), math.inf
@@ -169,7 +169,7 @@ def _exponential_weights(rule: Floats, t: float, active: float, board: Floats) -
         board[SHARE, arm] = math.exp(-rate * (board[LOSS, arm] - least)) if board[ACTIVE, arm] else 0.0
 
 
-@leaf
+@pasted_leaf
 def remember(rule: Floats, learned: int, board: Floats, arm: int, reward: float, probability: float) -> None:
     """Exp3's estimate of the chosen arm's loss: loss / (probability + γ). No other rule has a memory."""
     if rule[KIND] == EXP3:
@@ -180,7 +180,7 @@ def remember(rule: Floats, learned: int, board: Floats, arm: int, reward: float,
         board[LOSS, arm] += (1 - gain if rule[SIGN] > 0 else gain) / (probability + gamma)
 
 
-@leaf
+@pasted_leaf
 def allows(rule: Floats, reward: float) -> bool:
     inside = rule[LOWEST] <= reward <= rule[HIGHEST]
     return bool(inside and not (rule[WHOLE] and reward != np.floor(reward)))

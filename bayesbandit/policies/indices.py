@@ -13,14 +13,14 @@ from bayesbandit.conjugate.curves import BETA, GAMMA
 from bayesbandit.conjugate.tally import COUNT, SPREAD, TOTAL
 from bayesbandit.core.arrays import Floats
 from bayesbandit.core.jit import inlined, kernel
-from bayesbandit.core.leaf import leaf
+from bayesbandit.core.leaf import leaf, pasted_leaf
 from bayesbandit.policies.layout import ACTIVE, FIRST, HIGHEST, LOWEST, SCORE, SECOND, SIGN
 
 # Past this many degrees for each unit of 1 + z², Student's quantiles follow from the normal ones (Fisher 1925).
 _MANY_DEGREES = 8.0
 
 
-@leaf
+@pasted_leaf
 def ucb1(rule: Floats, tally: Floats, t: float, board: Floats) -> None:
     """mean + scale √(2 ln t / n)."""
     level = 2 * math.log(t)
@@ -29,7 +29,7 @@ def ucb1(rule: Floats, tally: Floats, t: float, board: Floats) -> None:
         board[SCORE, arm] = rule[SIGN] * tally[TOTAL, arm] / n + rule[FIRST] * math.sqrt(level / n)
 
 
-@leaf
+@pasted_leaf
 def ucb_v(rule: Floats, tally: Floats, t: float, board: Floats) -> None:
     """mean + √(2 V E / n) + 3 scale E / n, with V the rewards' variance and E = exploration × ln t."""
     level = rule[SECOND] * math.log(t)
