@@ -204,7 +204,7 @@ def _check_outputs(suffixes: dict[Path | None, tuple[str, str]], inputs: Iterabl
 def _write_report(result: Any, path: Path) -> None:
     from bayesbandit.report.field_report import write_field_report
 
-    write_field_report(result, path)
+    write_field_report(result, path, overwrite=True)
 
 
 def _print(table: "TextTable", most: int | None) -> None:

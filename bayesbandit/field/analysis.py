@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.random import Generator
 
+from bayesbandit.core.model import Model
 from bayesbandit.core.runner import check_count
 from bayesbandit.core.seeds import Purpose, resolve_seed
 from bayesbandit.core.spreadsheets import write_sheets
@@ -17,6 +18,7 @@ from bayesbandit.field.columns import FieldColumns
 from bayesbandit.field.figures import Figures, as_frame, as_sheet, keyed, refuse_existing
 from bayesbandit.field.harvest import Harvest, crossed, first_of, means_by
 from bayesbandit.field.mixed_model import DRAWS, fit_mixed_model
+from bayesbandit.field.own_model import fit_own_model, resolve_own
 from bayesbandit.field.posterior import INTERACTIONS, FieldPosterior
 from bayesbandit.field.quality import harvest_notes, reduction_notes, trial_table, unlinked
 from bayesbandit.field.reading import HarvestSource, read_harvest
@@ -26,8 +28,6 @@ from bayesbandit.field.terms import TITLES, FieldModel, Terms, reduce_terms
 if TYPE_CHECKING:
     import pandas as pd
     from xarray import DataTree
-
-type OwnModel = str | Callable[..., Any]
 
 
 def generator(seed: int, purpose: Purpose, *steps: int) -> Generator:
@@ -136,9 +136,10 @@ class FieldAnalysis:
 
     @cached_property
     def variance_figures(self) -> Figures:
-        sd = np.array(list(self.posterior.sd.values())).reshape(-1, len(self.posterior.baseline))
+        terms = self.posterior.sd if self.posterior.method == "gibbs" else {}
+        sd = np.array(list(terms.values())).reshape(-1, len(self.posterior.baseline))
         return {
-            "term": [TITLES[term] for term in self.posterior.sd],
+            "term": [TITLES[term] for term in terms],
             "sd": np.median(sd, axis=1),
             "low": np.quantile(sd, 0.025, axis=1),
             "high": np.quantile(sd, 0.975, axis=1),
@@ -200,7 +201,7 @@ def analyse_field(
     spatial: bool = False,
     trial_variances: bool = False,
     stability: bool = False,
-    model: OwnModel | None = None,
+    model: str | Callable[..., Any] | None = None,
     draws: int = DRAWS,
     seed: int | None = None,
     **columns: Any,
@@ -225,18 +226,17 @@ def analyse_field(
     spatial = spatial or bool(named.named.keys() & {"row", "col"})
     options = FieldModel(spatial=spatial, trial_variances=trial_variances, stability=stability)
     seed, draws = resolve_seed(seed), check_count("draws", draws, 100_000, least=250)
-    harvest = read_harvest(data, named, spatial)
+    own, covariates = resolve_own(model)
+    harvest = read_harvest(data, named, spatial, covariates)
     selection = Selection.among(harvest, criteria)
-    terms, posterior = fit_harvest(harvest, options, model, seed, draws)
+    terms, posterior = fit_harvest(harvest, options, own, seed, draws)
     return FieldAnalysis(harvest, terms, posterior, selection, seed)
 
 
 def fit_harvest(
-    harvest: Harvest, options: FieldModel, own: OwnModel | None, seed: int, draws: int = DRAWS
+    harvest: Harvest, options: FieldModel, own: Model | None, seed: int, draws: int = DRAWS
 ) -> tuple[Terms, FieldPosterior]:
     terms = reduce_terms(harvest, options.spatial)
     if own is None:
         return terms, fit_mixed_model(harvest, terms, options, generator(seed, Purpose.INFERENCE), draws)
-    from bayesbandit.field.own_model import fit_own_model
-
-    return terms, fit_own_model(harvest, options, own, seed)
+    return terms, fit_own_model(harvest, options, own, seed, draws)

@@ -25,6 +25,8 @@ ON_PLOTS, ON_CELLS = -1, -2
 # Yields with no noise at all would send a standard deviation to zero.
 _LOWEST_LOG_SD = -12.0
 _FACTORS_PER_LOG = 16
+# The interactions' variances are the slowest to mix, so a sweep goes over them more than once.
+_ROUNDS = 2
 
 
 class Structure(NamedTuple):
@@ -39,6 +41,9 @@ class Structure(NamedTuple):
     """The term with one effect a cell, or −1."""
     moves: Ints
     """Rows of (term, what it is drawn against, where its members begin). Those on cells come first."""
+    first_interaction: int
+    """The first move of an interaction with the entry."""
+    moves_on_cells: int
     members: Ints
     """For each move, the term's level at each plot, cell or level of the finer term."""
     group: Ints
@@ -261,16 +266,16 @@ def _sweep(model: Structure, state: State, tuning: bool, rng: Generator) -> None
     if term >= 0:
         variance = _scaled(ones, model.group[1], state.offset[1, : groups[1]], state.log_sd[term])
     noise = _redraw_variance(model, state, np.int64(0), (share, variance, square), direct, tuning, rng)
-    if term >= 0:
-        direct = np.zeros((2, groups[1]))
-        variance = _redraw_variance(model, state, np.int64(1), (ones, noise, square), direct, tuning, rng)
-    precision, on_cells = np.empty(cells), 0
-    for c in range(cells):
-        precision[c] = 1 / (variance[c] + noise[c])
-    for move in range(len(model.moves)):
-        if model.moves[move, 1] == ON_CELLS:
+    precision, direct = np.empty(cells), np.zeros((2, groups[1]))
+    for round_ in range(_ROUNDS if term >= 0 else 1):
+        if term >= 0:
+            for c in range(cells):
+                square[c] = mean[c] ** 2
+            variance = _redraw_variance(model, state, np.int64(1), (ones, noise, square), direct, tuning, rng)
+        for c in range(cells):
+            precision[c] = 1 / (variance[c] + noise[c])
+        for move in range(model.first_interaction if round_ else 0, model.moves_on_cells):
             _redraw(model, state, move, mean, precision, tuning, rng)
-            on_cells += 1
 
     for c in range(cells):
         if term >= 0:
@@ -282,7 +287,7 @@ def _sweep(model: Structure, state: State, tuning: bool, rng: Generator) -> None
     for plot in range(len(residual)):
         residual[plot] += mean[np.uint64(model.cell[plot])]
         of_plots[plot] = precision[np.uint64(model.cell[plot])]
-    for move in range(on_cells, len(model.moves)):
+    for move in range(model.moves_on_cells, len(model.moves)):
         finer, units, weights = model.moves[move, 1], residual, of_plots
         if finer != ON_PLOTS:
             units = state.effects[model.start[finer] : model.start[finer + 1]]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -45,6 +46,8 @@ class Harvest:
     lost: Mapping[str, Ints] = field(default_factory=dict)
     """The codes of the plots with no value, −1 where a name occurs in no other plot."""
     notes: tuple[str, ...] = ()
+    covariates: Mapping[str, tuple[Floats | Ints, tuple[str, ...] | None]] = field(default_factory=dict)
+    """Further columns that the user's own model reads: numbers, or codes and their labels."""
 
     def __len__(self) -> int:
         return len(self.value)
@@ -63,11 +66,14 @@ class Harvest:
         return crossed(*(self.codes[role] for role in ("year", "site", "trial") if role in self.codes))
 
     @cached_property
+    def trial_roles(self) -> tuple[str, ...]:
+        """What it takes to name a trial."""
+        several = self.trial.max() > crossed(self.codes["year"], self.codes["site"]).max()
+        return ("site", "year", "trial") if several else ("site", "year")
+
+    @cached_property
     def trial_names(self) -> tuple[str, ...]:
-        plots = first_of(self.trial)
-        several = len(plots) > crossed(self.codes["year"], self.codes["site"]).max() + 1
-        roles = ("site", "year", "trial") if several else ("site", "year")
-        return tuple(self.name_at(plot, *roles) or "the trial" for plot in plots)
+        return tuple(self.name_at(plot, *self.trial_roles) or "the trial" for plot in first_of(self.trial))
 
     @property
     def grown_last_season(self) -> Mask:
@@ -82,7 +88,9 @@ class Harvest:
         """The plot's place in the user's files."""
         if self.origin is None:
             return f"plot {plot + 1}"
-        return f"{self.sources[self.origin[plot, 0]]}, row {self.origin[plot, 1]}"
+        names = [Path(source).name for source in self.sources]
+        shown = names if len(set(names)) == len(names) else self.sources
+        return f"{shown[self.origin[plot, 0]]}, row {self.origin[plot, 1]}"
 
     def select(self, keep: Mask) -> "Harvest":
         return replace(
@@ -91,4 +99,5 @@ class Harvest:
             codes={role: codes[keep] for role, codes in self.codes.items()},
             origin=None if self.origin is None else self.origin[keep],
             lost={},
+            covariates={},
         )

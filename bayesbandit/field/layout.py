@@ -9,8 +9,9 @@ from bayesbandit.core.arrays import Ints, Mask
 from bayesbandit.field.season import Site
 
 NO_ENTRY = -1
-_GENERATORS_TRIED = 400
-_MOST_TERMS_SEARCHED = 2_000_000
+_TRIED_AT_ONCE = 150
+_ROUNDS_OF_SEARCH = 12
+_MOST_TERMS_SEARCHED = 60_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,7 @@ def lay_out(site: Site, copies: Ints, is_check: Mask, rng: Generator) -> Layout:
     plots = []
     for rep, position in enumerate(rng.permutation(site.reps)):
         blocks = reps[position]
-        size = site.plots // site.reps + (rep < site.plots % site.reps)
+        size = site.plots // site.reps + (site.reps - rep <= site.plots % site.reps)
         for _ in range(size - sum(map(len, blocks))):
             min(blocks, key=len).append(NO_ENTRY)
         for block, which in enumerate(rng.permutation(len(blocks))):
@@ -57,21 +58,28 @@ def alpha_design(treatments: int, blocks: int, reps: int, rng: Generator) -> Int
     """Each treatment's block, by (replicate, treatment): a connected alpha design (Patterson & Williams 1976).
 
     Treatments fill the columns of an array with a row for each block, and each replicate rotates each column.
-    Of many random sets of rotations, the one with the lowest mean variance of a difference is kept.
+    A random search keeps the rotations that give the lowest mean variance of a difference.
     """
     column, place = np.divmod(np.arange(treatments), blocks)
     size = column[-1] + 1
     if blocks == 1:
         return np.zeros((reps, treatments), np.int64)
-    tried = np.clip(_MOST_TERMS_SEARCHED // (blocks * reps * max(size, reps)), 1, _GENERATORS_TRIED)
+    tried = np.clip(_MOST_TERMS_SEARCHED // (blocks * reps * max(size, reps)), 1, _TRIED_AT_ONCE)
+    frequencies = np.arange(1, blocks // 2 + 1)[:, None, None]
     shift = rng.integers(blocks, size=(tried, reps, size))
-    # Rotating one column by a single step against another links every block to the next.
-    shift[:, 0], shift[:, :, 0], shift[:, 1, 1] = 0, 0, 1
-    # The information matrix is circulant in blocks, so its eigenvalues come frequency by frequency.
-    waves = np.exp(2j * np.pi * np.arange(1, blocks // 2 + 1)[:, None, None] * shift[:, None] / blocks)
-    lost = np.linalg.eigvalsh(waves @ waves.conj().swapaxes(2, 3)) / (reps * size)
-    best = (1 / np.maximum(1 - lost, 1e-12)).sum(axis=(1, 2)).argmin()
-    return np.asarray((place + shift[best][:, column]) % blocks)
+    for _ in range(_ROUNDS_OF_SEARCH):
+        # Rotating one column by a single step against another links every block to the next.
+        shift[:, 0], shift[:, :, 0], shift[:, 1, 1] = 0, 0, 1
+        # The information matrix is circulant in blocks, so its eigenvalues come frequency by frequency.
+        waves = np.exp(2j * np.pi * frequencies * shift[:, None] / blocks)
+        lost = np.linalg.eigvalsh(waves @ waves.conj().swapaxes(2, 3)) / (reps * size)
+        variance = (1 / np.maximum(1 - lost, 1e-12)).sum(axis=2) @ np.where(
+            2 * frequencies.ravel() == blocks, 1, 2
+        )
+        best = shift[variance.argmin()]
+        changed = rng.random(shift.shape) < np.linspace(0, 0.5, tried)[:, None, None]
+        shift = np.where(changed, rng.integers(blocks, size=shift.shape), best)
+    return np.asarray((place + best[:, column]) % blocks)
 
 
 def _usual_width(site: Site) -> int:

@@ -10,9 +10,9 @@ from numpy.random import Generator
 from bayesbandit.core.arrays import Floats, Ints
 from bayesbandit.core.export import data_tree
 from bayesbandit.field.chains import Chains, checked_chains, quick_chain
-from bayesbandit.field.harvest import Harvest, first_of
+from bayesbandit.field.harvest import Harvest
 from bayesbandit.field.posterior import INTERACTIONS, FieldPosterior
-from bayesbandit.field.terms import FieldModel, Terms, as_structure
+from bayesbandit.field.terms import FieldModel, Terms, as_structure, level_names
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -22,20 +22,6 @@ DRAWS = 1000
 
 # Groups by plot are exported while they take less than about 200 MB.
 _MOST_POINTWISE = 25_000_000
-_ROLES = {
-    "entry": ("entry",),
-    "site": ("site",),
-    "year": ("year",),
-    "site_year": ("site", "year"),
-    "trial": ("site", "year", "trial"),
-    "rep": ("site", "year", "trial", "rep"),
-    "block": ("site", "year", "trial", "rep", "block"),
-    "row": ("site", "year", "trial", "row"),
-    "col": ("site", "year", "trial", "col"),
-    "entry_site": ("entry", "site"),
-    "entry_year": ("entry", "year"),
-    "entry_site_year": ("entry", "site", "year"),
-}
 
 
 def fit_mixed_model(
@@ -153,7 +139,7 @@ class _Fit:
         posterior |= {f"{term}_sd": sd for term, sd in self._sd.items()}
         posterior |= {f"{term}_effect": self._effects(term) for term in stored[1:]}
         dims = {f"{term}_effect": [term] for term in stored[1:]}
-        coords: dict[str, Any] = {term: self._level_names(term) for term in stored[1:]}
+        coords: dict[str, Any] = {term: level_names(harvest, term, levels[term]) for term in stored[1:]}
         posterior["adjusted_mean"] = self._baseline[:, None] + posterior["entry_effect"]
         dims |= {"adjusted_mean": ["entry"], "y": ["plot"]}
         for kind, (own, name, group) in enumerate(
@@ -175,8 +161,3 @@ class _Fit:
             for group, variables in drawn.items()
         }
         return data_tree(groups | {"observed_data": {"y": harvest.value}}, dims, coords, "mcmc")
-
-    def _level_names(self, term: str) -> list[str]:
-        roles = [role for role in _ROLES[term] if role != "trial" or "trial" in self.terms.levels]
-        names = [self.harvest.name_at(plot, *roles) for plot in first_of(self.terms.levels[term])]
-        return names if len(set(names)) == len(names) else [f"{name} #{n}" for n, name in enumerate(names, 1)]

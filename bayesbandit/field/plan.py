@@ -12,6 +12,7 @@ import numpy as np
 
 from bayesbandit.core.arrays import Ints
 from bayesbandit.core.errors import DesignError, InputError, listed, suggest
+from bayesbandit.core.model import Model
 from bayesbandit.core.seeds import Purpose, resolve_seed
 from bayesbandit.core.spreadsheets import Sheet, write_sheets
 from bayesbandit.field.allocation import allocate, copies_by_site
@@ -22,6 +23,7 @@ from bayesbandit.field.harvest import Harvest
 from bayesbandit.field.layout import NO_ENTRY, Layout, lay_out
 from bayesbandit.field.names import name_key
 from bayesbandit.field.offer import Offer
+from bayesbandit.field.own_model import resolve_own
 from bayesbandit.field.quality import linked_groups
 from bayesbandit.field.reading import HarvestSource, read_harvest
 from bayesbandit.field.scores import site_scores
@@ -252,10 +254,13 @@ def plan_season(
     seed = resolve_seed(season.seed if seed is None else seed)
     history = season.history if history is None else history
     first_season = isinstance(history, list | tuple) and not history
-    harvest = None if first_season else read_harvest(history, season.columns, season.model.spatial)
+    own, covariates = resolve_own(season.model.source)
+    harvest = (
+        None if first_season else read_harvest(history, season.columns, season.model.spatial, covariates)
+    )
     offer, allocation = Offer.of(season, harvest), season.allocation
     top_count(allocation.top, len(offer.names))
-    analysis = _analyse_history(season, offer, harvest, seed) if harvest else None
+    analysis = _analyse_history(season, offer, harvest, own, seed) if harvest else None
     rng, scores = generator(seed, Purpose.ASSIGNMENT), None
     if analysis and allocation.rule != "equal":
         most, trials = copies_by_site(season, offer).max(), analysis.harvest.trial.max() + 1
@@ -277,7 +282,9 @@ def plan_season(
     return SeasonPlan(season, offer, layouts, analysis, seed)
 
 
-def _analyse_history(season: Season, offer: Offer, harvest: Harvest, seed: int) -> FieldAnalysis:
+def _analyse_history(
+    season: Season, offer: Offer, harvest: Harvest, own: Model | None, seed: int
+) -> FieldAnalysis:
     this_year = [
         code for code, year in enumerate(harvest.labels["year"]) if name_key(year) == name_key(season.year)
     ]
@@ -304,5 +311,5 @@ def _analyse_history(season: Season, offer: Offer, harvest: Harvest, seed: int) 
         if guarded and not season.model.source
         else season.model
     )
-    terms, posterior = fit_harvest(harvest, options, season.model.source, seed)
+    terms, posterior = fit_harvest(harvest, options, own, seed)
     return FieldAnalysis(harvest, terms, posterior, Selection.among(harvest, criteria), seed)

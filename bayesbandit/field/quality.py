@@ -112,7 +112,7 @@ def harvest_notes(harvest: Harvest, terms: Terms, residual: Floats | None) -> li
             )
             notes.append(
                 f"{count} plot{'s lie' if count > 1 else ' lies'} far from the fit, and {'are' if count > 1 else 'is'} "
-                f"counted all the same. Check first {'; '.join(worst)}."
+                f"counted all the same. Look first at {'; '.join(worst)}."
             )
     return notes
 

@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from bayesbandit.core.arrays import Ints, Mask
+from bayesbandit.core.arrays import Floats, Ints, Mask
 from bayesbandit.core.errors import DataError, listed
 from bayesbandit.core.table import MISSING, Table, TableSource, label_key, read_table
 from bayesbandit.field.columns import FILLER, PLOT_ID, SWAP, USUAL_NAMES, FieldColumns
@@ -22,8 +22,16 @@ _BOOK_ID = re.compile(r"\w*_\d{6}_\d{2,}_\d{4,}")
 _ALWAYS = ("entry", "site", "year")
 
 
-def read_harvest(data: HarvestSource, columns: FieldColumns, spatial: bool = False) -> Harvest:
-    """Read one table or several. A zero is a yield; a blank, "." or NA is a lost plot."""
+def read_harvest(
+    data: HarvestSource,
+    columns: FieldColumns,
+    spatial: bool = False,
+    covariates: Mapping[str, bool] | None = None,
+) -> Harvest:
+    """Read one table or several. A zero is a yield; a blank, "." or NA is a lost plot.
+
+    `covariates` are further columns to read, each with whether its numbers are labels.
+    """
     sources = list(data) if isinstance(data, list | tuple) else [data]
     if not sources:
         raise DataError("There is no harvest file to read.")
@@ -84,6 +92,7 @@ def read_harvest(data: HarvestSource, columns: FieldColumns, spatial: bool = Fal
         names,
         {role: code[sown & ~kept] for role, code in codes.items()},
         tuple(notes),
+        {name: _covariate(name, as_labels, tables, kept) for name, as_labels in (covariates or {}).items()},
     )
     _refuse_blank_labels(harvest, [role for role in roles if spatial or role not in ("row", "col")])
     _refuse_repeated_trials(harvest)
@@ -113,6 +122,22 @@ def _code(texts: list[str], kept: Mask, role: str) -> tuple[Ints, tuple[str, ...
     code = {text: index.get(key, -1) for text, key in keys.items()}
     codes = np.fromiter((code.get(text, -1) for text in texts), np.int64, len(texts))
     return codes, tuple(usual[key] for key in index), spellings
+
+
+def _covariate(
+    name: str, as_labels: bool, tables: list[Table], kept: Mask
+) -> tuple[Floats | Ints, tuple[str, ...] | None]:
+    values: Floats | Ints
+    if as_labels or not all(table.is_numeric(name) for table in tables):
+        values, labels, _ = _code([text for table in tables for text in table.text(name)], kept, name)
+        blank = values < 0
+    else:
+        values, labels = np.concatenate([table.numbers(name) for table in tables]), None
+        blank = np.isnan(values)
+    for table, rows in zip(tables, np.split(blank & kept, np.cumsum(list(map(len, tables)))), strict=False):
+        if rows.any():
+            table.refuse(int(rows.argmax()), name, "the model needs this for every harvested plot.")
+    return values[kept], labels
 
 
 def _refuse_repeated_ids(tables: list[Table]) -> None:

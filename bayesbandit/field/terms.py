@@ -112,6 +112,15 @@ def reduce_terms(harvest: Harvest, spatial: bool) -> Terms:
     return Terms(kept, merged, kept[cell_term] if cell_term else cell, cell_term)
 
 
+def level_names(harvest: Harvest, term: str, level: Ints) -> list[str]:
+    """Names such as "Ames 2024 R2", made distinct where they would not be."""
+    roles = term.split("_")
+    if term in ("trial", *WITHIN_TRIAL):
+        roles = [*harvest.trial_roles, *{"trial": [], "block": ["rep", "block"]}.get(term, [term])]
+    names = [harvest.name_at(plot, *roles) or term for plot in first_of(level)]
+    return names if len(set(names)) == len(names) else [f"{name} #{n}" for n, name in enumerate(names, 1)]
+
+
 def as_structure(harvest: Harvest, terms: Terms, model: FieldModel) -> Structure:
     """The sampler's arrays: each term is drawn against the data, and against every term nested in it."""
     levels, plot_of_cell = list(terms.levels.values()), first_of(terms.cell)
@@ -139,6 +148,8 @@ def as_structure(harvest: Harvest, terms: Terms, model: FieldModel) -> Structure
         np.cumsum([0] + [level.max() + 1 for level in levels]),
         names.index(terms.cell_term) if terms.cell_term else -1,
         np.array([(term, on, begin) for (term, on, _), begin in zip(moves, begins, strict=False)], np.int64),
+        sum(on == ON_CELLS and names[term] not in INTERACTIONS for term, on, _ in moves),
+        sum(on == ON_CELLS for _, on, _ in moves),
         np.concatenate([members for *_, members in moves]),
         group,
         np.argsort(group, axis=1, kind="stable"),

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayesbandit.field.analysis import FieldAnalysis
-from bayesbandit.field.figures import Figures, records
+from bayesbandit.field.figures import Figures, keyed, records
 from bayesbandit.field.layout import NO_ENTRY
 from bayesbandit.field.plan import SeasonPlan
 from bayesbandit.field.replay import FieldReplay
@@ -53,7 +53,8 @@ def overview(analysis: FieldAnalysis) -> str:
     harvest, lost = analysis.harvest, len(analysis.harvest.lost.get("entry", ()))
     counts = [(len(harvest.trial_names), "trial"), *((len(harvest.labels[r]), r) for r in ("site", "year"))]
     trials, sites, years = (f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in counts)
-    columns = ", ".join(f"{role} = {name}" for role, name in harvest.columns.items())
+    fitted = analysis.terms.levels.keys() | analysis.terms.merged.keys() | {"trait"}
+    columns = ", ".join(f"{role} = {name}" for role, name in harvest.columns.items() if role in fitted)
     return (
         f"{len(harvest.entries):,} entries in {len(harvest):,} plots{f' ({lost:,} more lost)' if lost else ''}: "
         f"{trials}, {sites}, {years}. {analysis.selection.criteria.better.capitalize()} is better. Columns: {columns}."
@@ -136,17 +137,26 @@ def plan_overview(plan: SeasonPlan) -> str:
 
 
 def allocation_table(plan: SeasonPlan) -> TextTable:
-    totals, offer = plan.plots.sum(axis=0), plan.offer
-    roles = np.select([offer.is_check.any(axis=0), offer.code < 0], ["check", "new"], "")
-    lines = [
-        (offer.names[e], roles[e], plan.plots[:, e]) for e in np.argsort(-totals, kind="stable") if totals[e]
-    ]
+    """The most widely grown entries come first, each with what the history says of it."""
+    totals, offer, analysis = plan.plots.sum(axis=0), plan.offer, plan.analysis
+    past = keyed(analysis.entry_figures) if analysis else {}
+    roles = np.select([offer.is_check.any(axis=0), offer.code < 0], ["check", "new" if past else ""], "")
+    order = np.lexsort(([past[name]["rank"] if name in past else 0 for name in offer.names], -totals))
+    lines = [(offer.names[entry], roles[entry], plan.plots[:, entry]) for entry in order if totals[entry]]
     if (fillers := np.array([(field.entry == NO_ENTRY).sum() for field in plan.layouts.values()])).any():
         lines.append((plan.name_of(NO_ENTRY), "filler", fillers))
+    header = ["Entry", "Role", *plan.layouts, "Total"]
     rows = [[name, role, *(str(n or "·") for n in plots), str(plots.sum())] for name, role, plots in lines]
+    if analysis:
+        header += ["Adjusted so far", f"P(top {analysis.selection.top})"]
+        number = amount(analysis)
+        for row in rows:
+            known = past.get(row[0]) if row[1] != "filler" else None
+            row += [number(known["adjusted_mean"]), chance(known["prob_top"])] if known else ["–", "–"]
     left = [name for name, total in zip(offer.names, totals, strict=True) if not total]
-    caption = f"Not grown: {', '.join(left)}." if left else ""
-    return TextTable("Plots by entry and site", ["Entry", "Role", *plan.layouts, "Total"], rows, caption)
+    return TextTable(
+        "Plots by entry and site", header, rows, f"Not grown: {', '.join(left)}." if left else ""
+    )
 
 
 def replay_overview(replay: FieldReplay) -> str:
