@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint
 
 demo: .venv/installed
-	$(BIN)/bayesbandit simulate examples/four_arms.toml --seed 1
+	$(BIN)/bayesbandit simulate examples/four_arms.toml --seed 1 --report report.html --force
 
 test: .venv/installed
 	$(BIN)/pytest -q -n auto --dist loadfile

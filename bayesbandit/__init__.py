@@ -14,11 +14,25 @@ from bayesbandit import (
     fitting,
     neural,
     policies,
+    report,
     sampled,
     trial,
 )
 
-_FOLDERS = (core, conjugate, sampled, neural, fitting, policies, bandit, trial, evaluation, conduct, field)
+_FOLDERS = (
+    core,
+    conjugate,
+    sampled,
+    neural,
+    fitting,
+    policies,
+    bandit,
+    trial,
+    evaluation,
+    conduct,
+    field,
+    report,
+)
 _HOMES = {name: folder for folder in _FOLDERS for name in folder.__all__}
 __all__ = sorted(_HOMES)
 

@@ -7,5 +7,6 @@ from .field import *  # noqa: F403
 from .fitting import *  # noqa: F403
 from .neural import *  # noqa: F403
 from .policies import *  # noqa: F403
+from .report import *  # noqa: F403
 from .sampled import *  # noqa: F403
 from .trial import *  # noqa: F403

@@ -14,6 +14,7 @@ SITE = {
 }
 RATES = {"A": 0.3, "B": 0.3, "C": 0.22, "D": 0.35}
 NO_COUNTS = {"observed": None, "max": 1800}
+MARGIN = {"probability": 0.99, "margin": 0.03}
 FEATURES = {
     "plain": ({}, {}),
     "linear drift": ({}, {"drift": 0.1}),
@@ -28,7 +29,7 @@ FEATURES = {
     "period adjustment": ({"model": {"adjust": "period"}}, {}),
     "predictive stopping": ({"stopping": {"predictive": {"futility": 0.02}}}, {}),
     "non-inferiority": (
-        {"stopping": {"winner": "graduate", "noninferiority": {"probability": 0.99, "margin": 0.03}}},
+        {"stopping": {"winner": "graduate", "noninferiority": MARGIN}},
         {},
     ),
     "minimum per arm": ({"stopping": {"min_per_arm": 150}}, {}),

@@ -44,3 +44,9 @@ def cli(capsys):
         return SimpleNamespace(status=stopped.value.code, out=out, err=err, json=parsed)
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def _own_cache(tmp_path, monkeypatch):
+    """Unfinished runs of one test are not resumed by another."""
+    monkeypatch.setattr("bayesbandit.cli.running._cache_folder", lambda: tmp_path / "cache" / "run")

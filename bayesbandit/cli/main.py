@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import io
 import sys
 
 import typer
@@ -29,6 +30,9 @@ for _name in _COMMANDS:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the terminal's encoding lacks must not cost the results.
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(arguments, prog_name="bayesbandit")
     except BayesBanditError as error:

@@ -1,23 +1,25 @@
-"""Running replicates in chunks on all cores."""
+"""Running replicates in chunks: on all cores or on a Dask cluster, keeping finished chunks where asked."""
 
-import time
+import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesbandit.core.errors import InputError
 
+if TYPE_CHECKING:
+    from bayesbandit.core.checkpoints import Checkpoint
+
 type Arrays = dict[str, NDArray[Any]]
+type Chunk = tuple[int, int]
+"""The first replicate, and how many."""
 
 MOST_REPLICATES = 100_000_000
-# Starting processes takes about two seconds. Threads start at once, but share the interpreter between kernels.
-_SECONDS_WORTH_PROCESSES = 8.0
 
 
 class Job(Protocol):
@@ -32,7 +34,7 @@ class Job(Protocol):
 
     @property
     def compiles(self) -> bool:
-        """Whether each new process would spend long compiling, so that threads serve better."""
+        """Whether each new process would spend long compiling."""
 
     def run(self, first: int, count: int) -> Arrays:
         """Named arrays for replicates `first` to `first + count`, to be joined along their first axis."""
@@ -40,37 +42,48 @@ class Job(Protocol):
 
 @dataclass(frozen=True)
 class Runner:
-    """Where and how visibly jobs run. `workers` is all cores by default; progress goes to standard error."""
+    """Where and how jobs run. None of this changes their figures."""
 
     workers: int | None = None
+    """Cores to use on this machine; all by default."""
     progress: bool = True
+    """Show a bar on standard error, where that is a terminal or a notebook."""
+    scheduler: Any = None
+    """A Dask client, or a scheduler's address."""
+    checkpoint: "str | os.PathLike[str] | Checkpoint | None" = None
+    """A folder in which finished chunks are kept, so that a run can be resumed or extended."""
 
     def run(self, jobs: Sequence[Job], replicates: int) -> list[Arrays]:
         check_count("replicates", replicates, MOST_REPLICATES)
         if self.workers is not None:
             check_count("workers", self.workers, 1024)
         with self._progress_bar(len(jobs) * replicates) as advance:
-            return [_joined(self._chunks(job, replicates, advance)) for job in jobs]
+            return [self._run(job, replicates, advance) for job in jobs]
 
-    def _chunks(self, job: Job, replicates: int, advance: Callable[[str, int], None]) -> Iterator[Arrays]:
-        chunks = [
-            (first, min(job.chunk_size, replicates - first)) for first in range(0, replicates, job.chunk_size)
-        ]
+    def _run(self, job: Job, replicates: int, advance: Callable[[str, int], None]) -> Arrays:
+        from bayesbandit.core import workers
+
+        size = job.chunk_size
+        chunks = [(first, min(size, replicates - first)) for first in range(0, replicates, size)]
         advance(job.label, 0)
-        workers = self.workers or _cores()
-        # The first chunk compiles, and the second tells how long the rest will take.
-        seconds = 0.0
-        while chunks and (workers == 1 or chunks[0][0] < job.chunk_size * (1 if job.compiles else 2)):
-            started, chunk = time.perf_counter(), chunks.pop(0)
-            yield job.run(*chunk)
-            seconds = time.perf_counter() - started
-            advance(job.label, chunk[1])
-        if chunks:
-            long = seconds * len(chunks) > _SECONDS_WORTH_PROCESSES and not job.compiles
-            with _pool(workers, processes=long) as pool:
-                for chunk, result in zip(chunks, pool.map(job.run, *zip(*chunks, strict=True)), strict=True):
-                    yield result
-                    advance(job.label, chunk[1])
+        done: dict[Chunk, Arrays] = {}
+        shelf = None
+        if self.checkpoint is not None:
+            from bayesbandit.core.checkpoints import Shelf
+
+            shelf = Shelf(self.checkpoint, job)
+            done = shelf.load(chunks)
+            advance(job.label, sum(count for _, count in done))
+        left = [chunk for chunk in chunks if chunk not in done]
+        with workers.running(job, left, self.workers, self.scheduler) as results:
+            for chunk, arrays in results:
+                done[chunk] = arrays
+                if shelf:
+                    shelf.keep(chunk, arrays)
+                advance(job.label, chunk[1])
+        # Popping frees each array's parts as soon as it is joined.
+        parts = [dict(done.pop(chunk)) for chunk in chunks]
+        return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
 
     @contextmanager
     def _progress_bar(self, total: int) -> Iterator[Callable[[str, int], None]]:
@@ -92,26 +105,3 @@ def check_count(name: str, value: object, most: int, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
         raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
     return int(value)
-
-
-def _cores() -> int:
-    from joblib import cpu_count
-
-    return int(cpu_count())
-
-
-@contextmanager
-def _pool(workers: int, processes: bool) -> Iterator[Executor]:
-    if processes:
-        # Unlike multiprocessing, loky spawns without running the user's script again.
-        from joblib.externals.loky import get_reusable_executor
-
-        yield get_reusable_executor(workers, env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"})
-    else:
-        with ThreadPoolExecutor(workers) as pool:
-            yield pool
-
-
-def _joined(chunks: Iterator[Arrays]) -> Arrays:
-    parts = list(chunks)
-    return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}

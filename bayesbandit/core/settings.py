@@ -84,7 +84,8 @@ def parse_toml(text: str, source: str) -> dict[str, Any]:
     if len(text) > _MOST_CHARACTERS:
         raise DesignError(f"{source} is longer than the limit of {_MOST_CHARACTERS:,} characters.")
     try:
-        return tomllib.loads(text)
+        # Text pasted from a document or a mail brings no-break spaces along.
+        return tomllib.loads(re.sub(r"\r\n?", "\n", text).replace("\u00a0", " "))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         hint = ' Use straight quotation marks (").' if set(text) & set("“”‘’") else ""
         raise DesignError(f"{source} is not valid TOML: {error}.{hint}") from None

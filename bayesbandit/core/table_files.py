@@ -4,6 +4,7 @@ import csv
 import datetime
 import io
 import itertools
+import unicodedata
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -20,7 +21,7 @@ _SEPARATORS = ",;\t|"
 
 def fold(text: str) -> str:
     """The form in which names are compared: letter case and stray spaces do not count."""
-    return " ".join(text.split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
 def fold_header(text: str) -> str:

@@ -152,7 +152,7 @@ def _read_events(table: Table, column: str, columns: Columns) -> Floats:
     if columns.event and not columns.non_event and len(others) == 1:
         key, text = others.popitem()
         if 1 not in map(meaning.get, keys.values()):
-            problem = f"no row has the event {listed(columns.event)}. If {text!r} is right for all, list it as `non_event`."
+            problem = f"no row has the event {listed(columns.event)}. If that is right, add {text!r} to `non_event`."
             table.refuse(texts.index(text), column, problem)
         meaning[key] = 0
     if others:

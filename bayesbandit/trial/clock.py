@@ -52,7 +52,7 @@ class Clock:
             )
 
     def due(self, look: int, trials: Ints, counted: Mask | None = None) -> tuple[Floats, Mask]:
-        """The time of the look, and whether it is held. `counted` marks the participants who count toward it.
+        """The time of the look, and whether it is held. `counted` marks, of the first participants, those who count.
 
         An interim look that dropouts or a lack of events put out of reach is passed over. The last is held once
         everyone has settled.
@@ -64,7 +64,11 @@ class Clock:
             time = of_trials(self._due_times, trials, rank)
         else:
             assert counted is not None
-            time = np.partition(np.where(counted, self.settles[trials], np.inf), rank, axis=1)[:, rank]
+            times = np.where(counted, self.settles[trials, : counted.shape[1]], np.inf)
+            times.partition(rank, axis=1)
+            time = times[:, rank].copy()
+            if counted.shape[1] < self.settles.shape[1]:
+                return time, np.isfinite(time)
         if (reached := np.isfinite(time)).all():
             return time, reached
         return np.where(reached, time, of_trials(self.settles, trials).max(axis=1)), reached | (

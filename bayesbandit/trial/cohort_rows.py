@@ -42,12 +42,9 @@ class RowCohort(Cohort):
 
     def advance(self, look: int, shares: Floats) -> Mask:
         clock, before, earlier = self._clock, self._enrolled, self._time
-        counted = None
-        if clock.depends_on_outcomes:
-            # The look's time depends on those still to come, so all are assigned now and most again later.
-            self._enrol(look, shares, np.full_like(before, self.arm.shape[1]), for_good=False)
-            counted = self._counted()
-        self._time, held = clock.due(look, self._trials, counted)
+        self._time, held = (
+            self._try_ahead(look, shares) if clock.depends_on_outcomes else clock.due(look, self._trials)
+        )
         enrolled = clock.enrolled_by(look, self._trials, self._time, before)
         if not clock.depends_on_outcomes or self._design.allocation.blocks:
             self._enrol(look, shares, enrolled)
@@ -112,14 +109,31 @@ class RowCohort(Cohort):
             followed = np.minimum(self.outcome[cells], of_trials(self._clock.censoring, *cells))
             self._clock.settles[cells] = self._clock.arrival[cells] + followed
 
-    def _counted(self) -> Mask:
+    def _try_ahead(self, look: int, shares: Floats) -> tuple[Floats, Mask]:
+        """Where the look's time depends on outcomes to come, assign ahead until the look falls before the rest.
+
+        Those who turn out to arrive after the look are assigned again by the next shares.
+        """
+        size, reach = self.arm.shape[1], int(self._enrolled.max())
+        step = (
+            max(size // len(self._design.looks), int(self._design.looks.triggers[look]) - reach) * 5 // 4 + 1
+        )
+        while True:
+            reach, step = min(reach + step, size), 2 * step
+            self._enrol(look, shares, np.full_like(self._enrolled, reach), for_good=False)
+            time, held = self._clock.due(look, self._trials, self._counted(slice(reach)))
+            if reach == size or (time < self._clock.arrival[self._trials, reach]).all():
+                return time, held
+
+    def _counted(self, window: slice) -> Mask:
         """The participants who count toward a look: those with an event, or with a known outcome."""
         trials, clock = self._trials, self._clock
         if not self._design.looks.events:
-            return np.ones((len(trials), 1), bool)
+            return np.ones((len(trials), window.stop), bool)
         if self._survival:
-            return self._has_event(trials, slice(None))
-        return np.asarray((self.outcome[trials] == 1) & (True if clock.lost is None else ~clock.lost[trials]))
+            return self._has_event(trials, window)
+        event: Mask = self.outcome[trials, window] == 1
+        return event if clock.lost is None else event & ~clock.lost[trials, window]
 
     def _has_event(self, trials: Ints, window: slice) -> Mask:
         event = self.outcome[trials, window] <= of_trials(self._clock.censoring, trials, window)

@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from bayesbandit.core.arrays import Ints
 from bayesbandit.core.errors import DesignError, suggest
+from bayesbandit.core.functions import source_file
 from bayesbandit.core.settings import Label, Settings, read_toml
 from bayesbandit.core.table import label_key
 from bayesbandit.fitting.columns import Columns
@@ -139,6 +140,11 @@ class Design(Settings):
         if default is None and (absent := [arm for i, arm in enumerate(self.arms) if i not in values]):
             raise DesignError(f"{place}: arm {absent[0]!r} has no value.")
         return [values.get(index, default) for index in range(len(self.arms))]
+
+    def code_files(self) -> list[Path]:
+        """The user's Python files that the design names."""
+        parts: tuple[Any, ...] = (self.model, self.allocation, self.stopping, *self.scenarios.values())
+        return [file for part in parts if (file := source_file(part.source, self.directory))]
 
     def notes(self) -> list[str]:
         """What the design does that its author may not expect."""

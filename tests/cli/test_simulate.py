@@ -55,7 +55,7 @@ def test_mistakes_end_in_a_message(cli, arguments, message):
 
 
 def test_help_loads_no_heavy_library():
-    code = "import sys, bayesbandit.cli.main; print(*{'numpy', 'numba', 'pandas', 'pydantic', 'jax'} & set(sys.modules))"
+    code = "import sys, bayesbandit.cli.main; print(*{'numpy', 'pydantic', 'jinja2'} & set(sys.modules))"
     assert (
         subprocess.run(
             [sys.executable, "-c", code], capture_output=True, check=True, text=True

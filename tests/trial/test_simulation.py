@@ -5,7 +5,7 @@ from scipy import integrate, special
 
 import bayesbandit as bb
 from bayesbandit.conjugate.beta_bernoulli import BetaPosterior
-from bayesbandit.core import runner
+from bayesbandit.core import workers
 from bayesbandit.core.streams import Streams
 from bayesbandit.trial import simulation
 from bayesbandit.trial.engine import TrialJob
@@ -26,7 +26,7 @@ def test_figures_do_not_depend_on_the_workers(design, monkeypatch):
     plan = design(scenarios={"s": {"mean": RATES}})
     alone = bb.simulate(plan, 11_000, 5, scenario="s", workers=1).to_dict()
     assert bb.simulate(plan, 11_000, 5, scenario="s", workers=3).to_dict() == alone
-    monkeypatch.setattr(runner, "_SECONDS_WORTH_PROCESSES", 0)
+    monkeypatch.setattr(workers, "_SECONDS_WORTH_PROCESSES", 0)
     assert bb.simulate(plan, 11_000, 5, scenario="s", workers=2).to_dict() == alone
 
 
