@@ -4,6 +4,7 @@ import base64
 import functools
 import io
 import os
+import re
 from importlib import metadata
 from typing import Any
 
@@ -22,7 +23,9 @@ def image(plot: Figure | Axes) -> str:
     assert figure is not None
     with styled():
         figure.savefig(drawn, format="svg", metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(drawn.getvalue()).decode()
+    # A control character in a user's name would make the XML unreadable.
+    svg = re.sub(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]", b" ", drawn.getvalue())
+    return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
 
 
 def versions(*packages: str) -> str:

@@ -1,16 +1,19 @@
 """One look for all plots. Users' text is drawn as typed, never as mathematics."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import ScaledTranslation
 
 # Okabe & Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7A5195", "#8C6D31")
 GREY, INK = "#8A939B", "#1C2530"
+_LEGEND_LETTERS = 62
 
 _STYLE: dict[Any, Any] = {
     "axes.edgecolor": GREY,
@@ -27,6 +30,7 @@ _STYLE: dict[Any, Any] = {
     "font.size": 9,
     "grid.color": "#E4E8EB",
     "legend.frameon": False,
+    "svg.fonttype": "none",
     "svg.hashsalt": "bayesbandit",
     "text.color": INK,
     "text.parse_math": False,
@@ -37,7 +41,9 @@ _STYLE: dict[Any, Any] = {
 
 @contextmanager
 def styled() -> Iterator[None]:
-    with mpl.rc_context(_STYLE):
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        # In an SVG, the reader's browser draws the letters that Matplotlib's own font lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
         yield
 
 
@@ -50,3 +56,30 @@ def axes(given: Axes | None = None, size: tuple[float, float] = (7.2, 3.4)) -> I
 
 def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
+
+
+def short(name: str, width: int = 22) -> str:
+    """A name that fits in a plot. Long names often differ only at the end, so the middle is left out."""
+    name = " ".join("".join(char if char.isprintable() else " " for char in name).split())
+    return name if len(name) <= width else f"{name[: width - width // 3 - 1]}…{name[-(width // 3) :]}"
+
+
+def legend_below(ax: Axes, handles: Mapping[str, Any], columns: int | None = None) -> None:
+    """Under the axis title, where it hides no data."""
+    names = [short(name) for name in handles]
+    in_one_row = sum(len(name) + 6 for name in names) <= _LEGEND_LETTERS
+    fitting = len(names) if in_one_row else _LEGEND_LETTERS // (max(map(len, names)) + 6)
+    under = ScaledTranslation(0, -0.45 if ax.get_xlabel() else -0.25, ax.figure.dpi_scale_trans)
+    ax.legend(
+        list(handles.values()),
+        names,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=ax.transAxes + under,
+        ncols=max(columns or fitting, 1),
+        fontsize=8,
+        borderaxespad=0,
+        columnspacing=1.2,
+        handlelength=1.6,
+        handletextpad=0.5,
+    )

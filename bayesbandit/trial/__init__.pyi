@@ -1,5 +1,10 @@
 from .analysis import Analysis as Analysis
 from .analysis import analyse as analyse
+from .calibration import calibrate as calibrate
+from .calibration_result import Calibration as Calibration
+from .calibration_result import OutOfReach as OutOfReach
 from .design import Design as Design
 from .simulation import Simulation as Simulation
 from .simulation import simulate as simulate
+from .sweeps import Sweep as Sweep
+from .sweeps import sweep as sweep

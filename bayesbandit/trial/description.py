@@ -192,7 +192,11 @@ def _adaptive_rule(design: Design) -> list[str]:
     if isinstance(power, str):
         lines.append("The weights are raised to a power that grows from 0 to 0.5 as outcomes come in.")
     elif power != 1 and design.rule != "bayes-ucb":
-        effect = "" if isinstance(power, tuple) else f", which {'softens' if power < 1 else 'sharpens'} the changes"
+        effect = (
+            ""
+            if isinstance(power, tuple)
+            else f", which {'softens' if power < 1 else 'sharpens'} the changes"
+        )
         lines.append(f"The weights are raised to the power {by_look(power)}{effect}.")
     return lines
 
@@ -222,7 +226,10 @@ def _decisions(design: Design) -> list[str]:
         else ("An arm is dropped as equivalent", "it lies within {} of the control")
     )
     for rule, (action, event) in (
-        (stopping.noninferiority, ("An arm is declared non-inferior", "it is less than {} worse than the control")),
+        (
+            stopping.noninferiority,
+            ("An arm is declared non-inferior", "it is less than {} worse than the control"),
+        ),
         (stopping.equivalence, equivalent),
         (stopping.futility, ("An arm is dropped for futility", "its benefit is less than {}")),
     ):
@@ -230,9 +237,13 @@ def _decisions(design: Design) -> list[str]:
     if predictive := stopping.predictive:
         chance = "its predicted chance of being superior at the last look is"
         if by_look(predictive.success) != "1":
-            lines.append(f"An arm is declared superior early when {chance} above {by_look(predictive.success)}.")
+            lines.append(
+                f"An arm is declared superior early when {chance} above {by_look(predictive.success)}."
+            )
         if by_look(predictive.futility) != "0":
-            lines.append(f"An arm is dropped for futility when {chance} below {by_look(predictive.futility)}.")
+            lines.append(
+                f"An arm is dropped for futility when {chance} below {by_look(predictive.futility)}."
+            )
     if stopping.source:
         lines.append(f"The design's own rule, {source_name(stopping.source)}, may also declare or drop arms.")
     if stopping.min_per_arm:

@@ -54,7 +54,7 @@ def _null(design: Design, scenario: Scenario) -> list[str]:
         return ["Every other arm is worse than the control by exactly the margin."]
     if design.stopping.bar is not None:
         return ["Every arm is exactly at the bar."]
-    return ["All arms are alike." if design.control is None else "Every arm is like the control."]
+    return ["No arm is better than another."]
 
 
 def _drift(design: Design, scenario: Scenario, drift: Drift) -> str:
@@ -71,7 +71,9 @@ def _drift(design: Design, scenario: Scenario, drift: Drift) -> str:
 def _timing(design: Design, scenario: Scenario) -> list[str]:
     lines, unit = [], design.looks.unit
     if accrual := scenario.accrual:
-        steps = [f"{r:g} until {unit[:-1]} {t:g}, then " for r, t in zip(accrual.rate, accrual.until, strict=False)]
+        steps = [
+            f"{r:g} until {unit[:-1]} {t:g}, then " for r, t in zip(accrual.rate, accrual.until, strict=False)
+        ]
         lines.append(f"Participants a {unit[:-1]}: {''.join(steps)}{accrual.rate[-1]:g}.")
     if delay := scenario.delay:
         spread = f" on average (standard deviation {delay.sd:g})" if delay.sd else ""

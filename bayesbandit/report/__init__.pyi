@@ -1,0 +1,12 @@
+from .field_plots import plot_ranking as plot_ranking
+from .field_plots import plot_residuals as plot_residuals
+from .field_plots import plot_variances as plot_variances
+from .field_report import write_field_report as write_field_report
+from .sweep_plots import plot_sweep as plot_sweep
+from .trial_plots import plot_allocation as plot_allocation
+from .trial_plots import plot_power as plot_power
+from .trial_plots import plot_sizes as plot_sizes
+from .trial_plots import plot_stopping as plot_stopping
+from .trial_plots import plot_trial as plot_trial
+from .trial_plots import plot_type_one_error as plot_type_one_error
+from .trial_report import write_report as write_report

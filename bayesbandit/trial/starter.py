@@ -1,0 +1,121 @@
+"""A commented design to start from, calibrated before it is written."""
+
+import math
+import string
+from collections.abc import Sequence
+from typing import Any, get_args
+
+import jinja2
+import tomlkit
+
+from bayesbandit.core.errors import InputError, suggest
+from bayesbandit.core.runner import Runner, check_count
+from bayesbandit.core.settings import parse_toml
+from bayesbandit.trial.calibration import calibrate
+from bayesbandit.trial.calibration_thresholds import usual_level
+from bayesbandit.trial.design import Design
+from bayesbandit.trial.sections import MOST_ARMS, MOST_LOOKS, MOST_PARTICIPANTS, Kind
+
+_SEED = 1
+# The first arm's truth, and a better one about a third of a standard deviation away.
+_TRUTHS: dict[tuple[str, str], tuple[float, float]] = {
+    ("binary", "higher"): (0.3, 0.45),
+    ("binary", "lower"): (0.4, 0.25),
+    ("normal", "higher"): (10.0, 11.3),
+    ("normal", "lower"): (10.0, 8.7),
+    ("count", "higher"): (3.0, 4.0),
+    ("count", "lower"): (4.0, 3.0),
+    ("ordinal", "higher"): (1.0, 1.8),
+    ("ordinal", "lower"): (1.0, 0.55),
+    ("survival", "higher"): (12.0, 18.0),
+    ("survival", "lower"): (18.0, 12.0),
+}
+_EVENTS_FOR_EACH_PARTICIPANT = 0.7
+# A normal outcome stands in for the kinds that need a sampled model, and this much of the level is used.
+_SHARE_FOR_STAND_IN = 0.85
+
+
+def starter_design(
+    kind: str = "binary",
+    arms: Sequence[str] | int = 3,
+    control: str | bool = True,
+    *,
+    better: str = "higher",
+    name: str = "My trial",
+    size: int | None = None,
+    looks: int = 5,
+    runner: Runner | None = None,
+) -> str:
+    """The text of a design file that holds its type I error, also under the automatic drift.
+
+    `arms` are names or a count. `control` is an arm's name, True for the first arm or False for none.
+    """
+    kind, better, kinds = kind.strip().lower(), better.strip().lower(), get_args(Kind.__value__)
+    if kind not in kinds:
+        raise InputError(f"There is no outcome of kind {kind!r}. {suggest(kind, kinds)}")
+    check_count("looks", looks, MOST_LOOKS)
+    if isinstance(arms, int):
+        others = check_count("arms", arms, MOST_ARMS, least=2) - bool(control)
+        names = (
+            list(string.ascii_uppercase[:others]) if others <= 26 else [f"T{n + 1}" for n in range(others)]
+        )
+        arms = [control if isinstance(control, str) else "control", *names] if control else names
+    control_name = next(iter(arms), None) if control is True else control or None
+    outline = Design(
+        name=name, arms=list(arms), control=control_name, outcome={"kind": "binary", "better": better},
+        looks={"observed": [1]},
+    )  # fmt: skip
+    count = len(outline.arms)
+    size = check_count(
+        "size", 250 * count if size is None else size, MOST_PARTICIPANTS, least=max(5 * count, 2) * looks
+    )
+    if kind in ("binary", "normal"):
+        draft = Design(**parse_toml(_text(outline, kind, size, looks, 0.99), "The design"))
+        level = usual_level(draft)
+    else:
+        information = math.floor(size * _EVENTS_FOR_EACH_PARTICIPANT) if kind == "survival" else size
+        draft = Design(**parse_toml(_text(outline, "normal", information, looks, 0.99), "The design"))
+        level = usual_level(draft) * _SHARE_FOR_STAND_IN
+    rates = [_TRUTHS[draft.outcome.kind, better][0]]
+    result = calibrate(
+        draft, level, null_rates=rates, drift=True, precision=level / 10, seed=_SEED, runner=runner
+    )
+    return _text(outline, kind, size, looks, result.superiority)
+
+
+def _text(outline: Design, kind: str, size: int, looks: int, superiority: Any) -> str:
+    arms, control = outline.arms, outline.control_index
+    usual, improved = _TRUTHS[kind, outline.outcome.better]
+    best = max(arm for arm in range(len(arms)) if arm != control)
+    last = math.floor(size * _EVENTS_FOR_EACH_PARTICIPANT) if kind == "survival" else size
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("bayesbandit.trial"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["toml"] = _toml
+    return environment.get_template("starter.toml.jinja").render(
+        name=outline.name,
+        arms=arms,
+        control=arms[control] if control >= 0 else None,
+        kind=kind,
+        better=outline.outcome.better,
+        size=size,
+        looks=[round(last * look / looks) for look in range(1, looks + 1)],
+        accrual=math.ceil(size / 30),
+        superiority=superiority,
+        level=f"{100 * usual_level(outline):g}%",
+        truth={arm: improved if index == best else usual for index, arm in enumerate(arms)},
+    )
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        pairs = (f"{_key(key)} = {_toml(item)}" for key, item in value.items())
+        return f"{{ {', '.join(pairs)} }}"
+    return tomlkit.item(list(value) if isinstance(value, tuple) else value).as_string()
+
+
+def _key(name: str) -> str:
+    return tomlkit.key(name).as_string()
