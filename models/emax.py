@@ -21,7 +21,9 @@ def emax(arm: Any, outcome: Any, dose: Any, binary: bool = False, **covariates: 
     # The data know the effect at the top dose far better than the limit that the curve tends to.
     at_top = unit * pm.Normal("top_effect_standardised", 0, 2.5)
     e_max = pm.Deterministic("e_max", at_top * (ed50 + dose.max()) / dose.max())
-    curve = pm.Deterministic("log_odds" if binary else "mean", placebo + e_max * dose / (ed50 + dose), dims="arm")
+    curve = pm.Deterministic(
+        "log_odds" if binary else "mean", placebo + e_max * dose / (ed50 + dose), dims="arm"
+    )
     score = curve[arm] + adjustment(covariates, unit)
     if binary:
         pm.Bernoulli("y", logit_p=score, observed=outcome, dims="row")

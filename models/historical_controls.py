@@ -32,14 +32,21 @@ def historical_controls(
     of_control = pm.NormalMixture("control_log_odds", [weight, 1 - weight], mu=[centre, 0], sigma=[sd, 2.5])
     others = pm.Normal("other_log_odds", 0, 2.5, shape=len(arms) - 1)
     at = arms.index(control)
-    log_odds = pm.Deterministic("log_odds", pt.concatenate([others[:at], of_control[None], others[at:]]), dims="arm")
+    log_odds = pm.Deterministic(
+        "log_odds", pt.concatenate([others[:at], of_control[None], others[at:]]), dims="arm"
+    )
     pm.Bernoulli("y", logit_p=log_odds[arm] + adjustment(covariates), observed=outcome, dims="row")
 
 
 def _predicted(events: Any, participants: Any, between_sd: float) -> tuple[float, float]:
     """The mean and sd of a new trial's log odds, from a random-effects meta-analysis."""
-    if events.shape != participants.shape or not ((events >= 0) & (events <= participants) & (participants > 0)).all():
-        raise ValueError("events and participants need one count for each earlier trial, with events ≤ participants")
+    if (
+        events.shape != participants.shape
+        or not ((events >= 0) & (events <= participants) & (participants > 0)).all()
+    ):
+        raise ValueError(
+            "events and participants need one count for each earlier trial, with events ≤ participants"
+        )
     yes, no = events + 0.5, participants - events + 0.5
     precision = 1 / (1 / yes + 1 / no + between_sd**2)
     centre = np.average(np.log(yes / no), weights=precision)

@@ -12,6 +12,8 @@ from .covariates import adjustment
 
 def linear(arm: Any, outcome: Any, **covariates: Any) -> None:
     centre, unit = outcome.mean(), outcome.std()
-    mean = pm.Deterministic("mean", centre + unit * pm.Normal("mean_standardised", 0, 5, dims="arm"), dims="arm")
+    mean = pm.Deterministic(
+        "mean", centre + unit * pm.Normal("mean_standardised", 0, 5, dims="arm"), dims="arm"
+    )
     sd = pm.Deterministic("sd", unit * pm.LogNormal("sd_standardised", 0, 1.5))
     pm.Normal("y", mean[arm] + adjustment(covariates, unit), sd, observed=outcome, dims="row")

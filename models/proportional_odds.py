@@ -19,4 +19,6 @@ def proportional_odds(arm: Any, outcome: Any, **covariates: Any) -> None:
     log_odds = pm.ZeroSumNormal("log_odds", 2.5, dims="arm")
     score = log_odds[arm] + adjustment(covariates)
     pm.OrderedLogistic("y", eta=score, cutpoints=cutpoints, compute_p=False, observed=outcome, dims="row")
-    pm.Deterministic("reward", sum(pt.sigmoid(score - cutpoints[level]) for level in range(levels - 1)), dims="row")
+    pm.Deterministic(
+        "reward", sum(pt.sigmoid(score - cutpoints[level]) for level in range(levels - 1)), dims="row"
+    )

@@ -18,7 +18,16 @@ def weibull(arm: Any, outcome: Any, status: Any, **covariates: Any) -> None:
     shape = pm.LogNormal("shape", 0, 0.5)
     log_scale = log_unit - (log_hazard[arm] + adjustment(covariates)) / shape
     follow_up = pt.switch(status, pt.inf, outcome)
-    pm.CustomDist("time", log_scale, shape, follow_up, dist=_censored, logp=_log_likelihood, observed=outcome, dims="row")
+    pm.CustomDist(
+        "time",
+        log_scale,
+        shape,
+        follow_up,
+        dist=_censored,
+        logp=_log_likelihood,
+        observed=outcome,
+        dims="row",
+    )
     pm.Deterministic("reward", pt.exp(log_scale + pt.gammaln(1 + 1 / shape)), dims="row")
 
 

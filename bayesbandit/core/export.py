@@ -40,7 +40,7 @@ def data_tree(
     if method in _MARKOV_METHODS:
         draws = "Markov chains"
     else:
-        kind = "exact" if method == "conjugate" else "approximate"
+        kind = "exact" if method in ("conjugate", "prior") else "approximate"
         draws = f"{kind} and independent: R-hat and effective sample size are no evidence of accuracy"
     for node in (tree, tree["posterior"]) if "posterior" in tree.children else (tree,):
         node.attrs.update(inference_library="bayesbandit", method=method, draws=draws)

@@ -1,17 +1,19 @@
 """From a name, a file, a function or a `pm.Model` to a model."""
 
 import importlib
-import runpy
+import pickle
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from bayesbandit.core.errors import ModelError, suggest
+from bayesbandit.core.functions import load_object
 from bayesbandit.core.model import Model
 from bayesbandit.fitting.recognised import RecognisedModel
 from bayesbandit.sampled.jax_model import JaxModel, JaxSource
-from bayesbandit.sampled.pymc_source import ContainerSource, FunctionSource
+from bayesbandit.sampled.model import SampledModel
+from bayesbandit.sampled.pymc_source import ContainerSource, FunctionSource, Opened
 
 READY_MODELS = {
     "logistic": (),
@@ -56,8 +58,13 @@ def resolve_model(
     covariates = (covariates,) if isinstance(covariates, str) else tuple(covariates)
     if isinstance(source, str):
         if source in READY_MODELS:
-            return RecognisedModel(ReadySource(source, covariates, dict(arguments or {})))
-        source = _load(source, directory or Path())
+            return SampledModel(ReadySource(source, covariates, dict(arguments or {})))
+        if ":" not in source:
+            raise ModelError(
+                f"There is no ready model {source!r}. {suggest(source, READY_MODELS)} "
+                'A model of your own is named as "file.py:function" or "import.path:function".'
+            )
+        source = load_object(source, directory or Path())
     if isinstance(source, type) and issubclass(source, Model):
         raise ModelError(f"Pass an instance of the model, as in {source.__name__}().")
     is_finished = "pymc" in sys.modules and isinstance(source, sys.modules["pymc"].Model)
@@ -69,7 +76,7 @@ def resolve_model(
         )
     if isinstance(source, Model):
         return source
-    model = RecognisedModel(ContainerSource(source) if is_finished else JaxSource(source))
+    model = RecognisedModel(ContainerSource(source)) if is_finished else SampledModel(JaxSource(source))
     if arguments or not set(covariates) <= set(model.columns):
         raise ModelError("Only a model that is a function takes covariates or arguments.")
     return model
@@ -84,6 +91,9 @@ class ReadySource(FunctionSource):
             if needed not in arguments:
                 raise ModelError(f"The model {name!r} needs {needed!r} among its arguments.")
 
+    def identify(self, opened: Opened) -> bytes:
+        return pickle.dumps((self.name, self.arguments))
+
     @property
     def function(self) -> Any:
         return getattr(importlib.import_module(f"bayesbandit.models.{self.name}"), self.name)
@@ -91,22 +101,3 @@ class ReadySource(FunctionSource):
     @property
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*READY_MODELS[self.name], *self.covariates]))
-
-
-def _load(source: str, directory: Path) -> Any:
-    place, _, name = source.rpartition(":")
-    if not place or not name.isidentifier():
-        raise ModelError(
-            f"There is no ready model {source!r}. {suggest(source, READY_MODELS)} "
-            'A model of your own is named as "file.py:function" or "module:function".'
-        )
-    if place.endswith(".py") and not (directory / place).is_file():
-        raise ModelError(f"The model's file {directory / place} does not exist.")
-    try:
-        found = runpy.run_path(str(directory / place)) if place.endswith(".py") else vars(importlib.import_module(place))
-    except Exception as error:
-        raise ModelError(f"The model's module {place} could not be loaded: {type(error).__name__}: {error}") from error
-    if name not in found:
-        defined = [key for key, value in found.items() if callable(value) and not key.startswith("_")]
-        raise ModelError(f"{place} has no {name!r}. {suggest(name, defined)}")
-    return found[name]

@@ -1,0 +1,1 @@
+from .jax_model import JaxModel as JaxModel

@@ -60,11 +60,8 @@ class Batch:
     def _reward_pool(self) -> tuple[Pool, Ints]:
         if self.program.reward_columns:
             return self._packed(self.program.reward_columns, self._known)
-        return self._packed((), np.ones((len(self._known), 1), bool), np.ones_like(self._tables, shape=self._one))
-
-    @property
-    def _one(self) -> tuple[int, int, int]:
-        return len(self._tables), 1, self._tables.shape[2]
+        anyone = np.zeros((len(self._tables), 1, self._tables.shape[2]))
+        return self._packed((), np.ones(anyone.shape[:2], bool), anyone)
 
     def _packed(self, columns: Sequence[int], known: Mask, tables: Floats | None = None) -> tuple[Pool, Ints]:
         tables = self._tables if tables is None else tables
@@ -72,7 +69,10 @@ class Batch:
         while capacity < len(tables) * room_for(int(known.sum(axis=1).max())):
             capacity *= 8
         by_row = self.program.density.row is not None
-        rows, spans = _aligned((capacity if by_row else 1, tables.shape[2] + 1)), np.zeros((MOST_SETS, 2), np.int64)
+        rows, spans = (
+            _aligned((capacity if by_row else 1, tables.shape[2] + 1)),
+            np.zeros((MOST_SETS, 2), np.int64),
+        )
         if by_row:
             _collapse(tables, known, np.array(columns, np.int64), rows, spans)
         statistics = np.zeros((MOST_SETS, self._statistics.shape[1]))

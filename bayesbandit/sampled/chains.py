@@ -10,6 +10,7 @@ from bayesbandit.core.streams import Streams
 from bayesbandit.sampled.batch import Batch
 from bayesbandit.sampled.fits import Fit, Run, Standard
 from bayesbandit.sampled.nuts_kernel import STATISTICS, STEPS
+from bayesbandit.sampled.program import BUILDING, Program
 from bayesbandit.sampled.rewards import expected_rewards
 
 type Chains = tuple[Floats, Floats, dict[str, Any]]
@@ -19,30 +20,36 @@ _MOST_DENSE = 60
 _MOST_DIAGNOSED = 100
 
 
-def until_converged(position: int, method: str, sample: Callable[[int, Run], Chains], standard: Standard) -> Fit:
+def until_converged(
+    position: int, method: str, sample: Callable[[int, Run], Chains], standard: Standard
+) -> Fit:
     """Sample harder each time the diagnosis finds a problem, and report the last one."""
     for attempt, run in enumerate(standard.runs):
         thetas, rewards, statistics = sample(attempt, run)
         if not (problem := diagnose(thetas, rewards, statistics, standard)):
             break
+    problem = problem and f"{problem}, even after sampling harder"
     every = max(thetas.shape[0] * thetas.shape[1] // standard.kept, 1)
     thetas, rewards = (part[:, ::every].reshape(1, -1, part.shape[2]) for part in (thetas, rewards))
     weights = np.full(thetas.shape[:2], 1 / thetas.shape[1])
     # Thinning must not hide a divergence.
     thinned = {name: values[None, :, ::every] for name, values in statistics.items()}
     thinned["diverging"] = statistics["diverging"].reshape(1, run.chains, -1, every).any(axis=3)
-    return Fit(np.array([position]), thetas, weights, rewards, method, [problem], thinned)
+    return Fit(np.array([position]), thetas, weights, rewards, method, problem, thinned)
 
 
 def diagnose(thetas: Floats, rewards: Floats, statistics: dict[str, Any], standard: Standard) -> str:
     """What is wrong with the chains, or ""."""
     from arviz_stats.base import array_stats
 
+    if np.isnan(rewards).all():
+        # With no participants yet there is nobody to average over, and the parameters stand in.
+        rewards = thetas[..., :_MOST_DIAGNOSED]
     if not np.isfinite(rewards).all():
         return "some draws give an expected reward that is not a finite number"
     if (divergent := statistics["diverging"].mean()) > standard.divergent:
         return f"{divergent:.1%} of the sampler's transitions diverged"
-    if (np.ptp(thetas, axis=1) == 0).all(axis=1).any():
+    if (np.ptp(thetas, axis=1) == 0).all(axis=1).any() and "step_size" in statistics:
         return "a chain never moved"
     figures = _varying(np.dstack([rewards, rewards[..., 1:] - rewards[..., :1]]))
     others = _varying(thetas[..., :: thetas.shape[2] // _MOST_DIAGNOSED + 1])
@@ -60,7 +67,13 @@ def _varying(draws: Floats) -> Floats:
 
 
 def nuts(
-    batch: Batch, position: int, starts: Floats, root: Floats, warm: bool, streams: Streams, standard: Standard
+    batch: Batch,
+    position: int,
+    starts: Floats,
+    root: Floats,
+    warm: bool,
+    streams: Streams,
+    standard: Standard,
 ) -> Fit:
     """Chains begin at `starts`, with `root` as a first guess at a root of the covariance.
 
@@ -85,10 +98,26 @@ def nuts(
     return until_converged(position, "nuts", sample, standard)
 
 
+def by_pymc(
+    program: Program, position: int, rows: Floats, statistics: Floats, streams: Streams, standard: Standard
+) -> Fit:
+    def sample(attempt: int, run: Run) -> Chains:
+        assert program.sampler is not None and program.sampled_rewards is not None
+        seed = int(streams.part(attempt).generator(position).integers(2**31))
+        with BUILDING:
+            thetas, sample_stats = program.sampler(rows, seed, run.chains, run.draws, run.acceptance)
+            rewards = program.sampled_rewards(thetas.reshape(-1, program.size), statistics, rows)
+        return thetas, rewards.reshape(*thetas.shape[:2], -1), sample_stats
+
+    return until_converged(position, "mcmc", sample, standard)
+
+
 class _State:
     """Chains of one data set, which learn their scale together."""
 
-    def __init__(self, batch: Batch, position: int, points: Floats, root: Floats, rng: np.random.Generator) -> None:
+    def __init__(
+        self, batch: Batch, position: int, points: Floats, root: Floats, rng: np.random.Generator
+    ) -> None:
         self.batch, self.which, self.points, self.rng = batch, np.full(len(points), position), points, rng
         self.scale = root if batch.program.size <= _MOST_DENSE else np.linalg.norm(root, axis=1)
         self.step_sizes = np.full(len(points), 0.3)
@@ -121,4 +150,6 @@ class _State:
             self.scale = self.scale * np.sqrt(variances)
         else:
             trust = len(z) / (len(z) + 10 * z.shape[1])
-            self.scale = self.scale @ np.linalg.cholesky(trust * z.T @ z / len(z) + (1 - trust) * np.diag(variances))
+            self.scale = self.scale @ np.linalg.cholesky(
+                trust * z.T @ z / len(z) + (1 - trust) * np.diag(variances)
+            )

@@ -76,8 +76,8 @@ class Fit:
     weights: Floats
     rewards: Floats
     method: str
-    problems: list[str] = field(default_factory=list)
-    """Where given, what is wrong with each data set's draws, or ""."""
+    problem: str = ""
+    """What is wrong with the draws, if anything."""
     statistics: dict[str, Any] = field(default_factory=dict)
     """A sampler's, by (data set, chain, draw)."""
 

@@ -25,7 +25,7 @@ _WHOLE_ARRAY: dict[type, Callable[..., Any]] = {
     scalars.Softplus: lambda x: np.logaddexp(0, x),
     scalars.Cast: lambda x: x,
     scalars.Identity: lambda x: x,
-    scalars.Second: lambda like, x: np.broadcast_arrays(like, x)[1],
+    scalars.Second: lambda like, x: np.broadcast_to(x, np.broadcast_shapes(np.shape(like), np.shape(x))),
     scalars.Clip: np.clip,
     scalars.Add: lambda *terms: reduce(np.add, terms),
     scalars.Mul: lambda *factors: reduce(np.multiply, factors),
@@ -91,9 +91,11 @@ def in_jax(node: Node, arguments: list[Any]) -> list[Any]:
     if isinstance(node.op, OpFromGraph):
         inner = dict(zip(node.op.inner_inputs, arguments, strict=True))
         return evaluate(node.op.inner_outputs, inner, in_jax)
+    if _is_certain(node):
+        return [np.ones(np.broadcast_shapes(*map(np.shape, arguments)), bool)]
     quick: dict[type | None, Callable[..., Any]] = {
         scalars.Sigmoid: special.sigmoid,
-        scalars.Softplus: special.softplus,
+        scalars.Softplus: lambda x: special.softplus(x, _is_negation(node.inputs[0])),
         scalars.GammaLn: special.log_gamma,
     }
     if function := quick.get(scalar_op(node)):
@@ -103,6 +105,21 @@ def in_jax(node: Node, arguments: list[Any]) -> list[Any]:
         arguments = [jax.numpy.asarray(arguments[0]), *arguments[1:]]
     result = jax_funcify(node.op, node=node)(*arguments)
     return list(result) if len(node.outputs) > 1 else [result]
+
+
+def _is_negation(variable: Variable) -> bool:
+    return variable.owner is not None and scalar_op(variable.owner) is scalars.Neg
+
+
+def _is_certain(node: Node) -> bool:
+    """Whether it checks that a sigmoid is a probability, which would cost as much as the likelihood."""
+    if scalar_op(node) not in (scalars.GE, scalars.LE):
+        return False
+    low, high = node.inputs if scalar_op(node) is scalars.LE else node.inputs[::-1]
+    if isinstance(low, Constant):
+        return bool(high.owner and scalar_op(high.owner) is scalars.Sigmoid and (low.data <= 0).all())
+    is_sigmoid = low.owner and scalar_op(low.owner) is scalars.Sigmoid
+    return bool(is_sigmoid and isinstance(high, Constant) and (high.data >= 1).all())
 
 
 def run(

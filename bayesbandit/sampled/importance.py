@@ -18,7 +18,9 @@ _HOPELESS_SHARE = 0.01
 _HEAVIEST = 8
 
 
-def corrected(batch: Batch, which: Ints, slices: Slices, streams: Streams, standard: Standard) -> Iterator[Fit]:
+def corrected(
+    batch: Batch, which: Ints, slices: Slices, streams: Streams, standard: Standard
+) -> Iterator[Fit]:
     """Fits of the data sets that pass. `streams` are those of the whole batch."""
     size, sliced = batch.program.size, slices.centres.shape[1] > 1
     rounds = [round_ for round_ in standard.rounds if not sliced or round_.draws >= standard.kept]

@@ -56,7 +56,9 @@ class Inference:
             roots = np.broadcast_to(np.eye(size), (len(everyone), size, size))
             return Modes(self.start, roots, heights, np.zeros(len(everyone), bool))
         modes = find_modes(self.batch, everyone, self.start if warm is None else warm)
-        if warm is not None and len(lost := np.flatnonzero(~modes.settled & (warm != self.start).any(axis=1))):
+        if warm is not None and len(
+            lost := np.flatnonzero(~modes.settled & (warm != self.start).any(axis=1))
+        ):
             cold = find_modes(self.batch, lost, self.start[lost])
             for name in ("centre", "root", "height", "settled"):
                 getattr(modes, name)[lost] = getattr(cold, name)

@@ -26,13 +26,11 @@ class JaxModel:
     log_likelihood: Callable[..., Any]
     mean: Callable[..., Any]
     outcome: str = "real"
-    """"binary", "count", "positive" or "real"."""
+    """Its support: binary, count, positive or real."""
     labels: Sequence[str] = ()
     """The columns that hold labels even where they are written as numbers."""
     dims: Mapping[str, Sequence[str]] | None = None
     """The dimensions of parameters, for ArviZ. By default a vector as long as the arms is by arm."""
-    sample_prior: Callable[..., Any] | None = None
-    """(key) → parameters. Without it, the prior's draws for ArviZ come from NUTS."""
     sample_outcome: Callable[..., Any] | None = None
     """(key, parameters, arm, …) → an outcome, for ArviZ's predictive groups. Binary outcomes need none."""
 

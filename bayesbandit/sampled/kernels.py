@@ -15,15 +15,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from bayesbandit.sampled.program import BUILDING, Program, Staged
+from bayesbandit.sampled.program import BUILDING, Program, Staged, remembered
 
 LANES = 32
 """Draws that go through each row together, in SIMD registers."""
 BLOCK = 32
 """Rows that are differentiated together."""
 
-_KEPT_MODELS = 64
-_known: dict[bytes, "Kernels"] = {}
 
 
 class Pool(NamedTuple):
@@ -146,18 +144,19 @@ class Kernel:
                     if self._name:
                         announce(self._name)
                     lowered = jax.jit(self._every).lower(pool, np.int64(0), arguments)
-                    self._compiled[len(pool.rows)] = lowered.compile(OPTIONS)
+                    self._compiled[len(pool.rows)] = lowered.compile()
         return self._compiled[len(pool.rows)]
 
     def _every(self, pool: Pool, count: Any, arguments: Sequence[Any]) -> Any:
         def one(index: Any, outputs: Any) -> Any:
             results = self._task(pool, *(argument[index] for argument in arguments))
-            return [lax.dynamic_update_index_in_dim(o, r, index, 0) for o, r in zip(outputs, results, strict=True)]
+            return [
+                lax.dynamic_update_index_in_dim(o, r, index, 0) for o, r in zip(outputs, results, strict=True)
+            ]
 
         shapes = self._task.eval_shape(pool, *(argument[0] for argument in arguments))
         return lax.fori_loop(0, count, one, [jnp.zeros((self._capacity, *s.shape), s.dtype) for s in shapes])
 
-OPTIONS = {}
 
 class Kernels:
     """Each is compiled when it is first called."""
@@ -172,18 +171,17 @@ class Kernels:
         self.nuts = Kernel(partial(nuts_steps, program), 8 * STEPS * size, "NUTS for the model")
 
 
-def kernels_for(program: Program, columns: int, statistics: int) -> Kernels:
+def kernels_for(program: Program, columns: int) -> Kernels:
     """Models share compiled code only where they compute the very same thing, constants included."""
 
     def everything(theta: Any, numbers: Any, row: Any) -> Any:
         parts = [(stage, *stage.common(theta, numbers)) for stage in (program.density, program.reward)]
         return [(base, stage.row and stage.row(carried, row)) for stage, base, carried in parts]
 
-    with BUILDING, jax.enable_x64(True):
-        shapes = [np.zeros(length) for length in (program.size, statistics, columns + 1)]
-        text = jax.jit(everything, keep_unused=True).lower(*shapes).as_text()
-        key = hashlib.sha256(f"{program.arms} {text}".encode()).digest()
-        _known[key] = _known.pop(key, None) or Kernels(program)
-        if len(_known) > _KEPT_MODELS:
-            del _known[next(iter(_known))]
-        return _known[key]
+    def look_up() -> Kernels:
+        shapes = [np.zeros(length) for length in (program.size, program.statistics, columns + 1)]
+        with jax.enable_x64(True):
+            text = jax.jit(everything, keep_unused=True).lower(*shapes).as_text()
+        return remembered(("kernels", program.arms, hashlib.sha256(text.encode()).digest()), lambda: Kernels(program))
+
+    return remembered(("kernels of", program), look_up)

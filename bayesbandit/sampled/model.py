@@ -1,19 +1,19 @@
 """A user's PyMC or JAX model as a `Model`."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
 from bayesbandit.core.data import Data, Rows
-from bayesbandit.core.errors import InputError, ModelError, suggest
+from bayesbandit.core.errors import DataError, InputError, suggest
 from bayesbandit.core.model import Effort, Model
 from bayesbandit.core.posterior import Posterior
 from bayesbandit.core.streams import Streams
 from bayesbandit.core.support import Support
-from bayesbandit.sampled.program import BUILDING, Source
+from bayesbandit.sampled.program import Source, remembered
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from bayesbandit.sampled.engine import Engine
 
 _METHODS = ("auto", "laplace", "nuts")
-_MOST_KEPT = 128
-_built: dict[tuple[Any, ...], Any] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,37 +60,39 @@ class SampledModel(Model):
         self, data: Data, streams: Streams, effort: Effort = "decision", previous: Posterior | None = None
     ) -> Posterior:
         assert isinstance(data, Rows)
-        engine = self.engine(data)
-        support, outcomes = self.support, data.outcome[~np.isnan(data.outcome)]
-        if not (holds := support.holds(outcomes)).all():
-            raise ModelError(f"The model's outcome must be {support.value}, not {outcomes[~holds][0]:g}.")
-        return engine.posterior(data, streams, effort, self.method, previous)
+        self.check_outcomes(data)
+        return self.engine(data).posterior(data, streams, effort, self.method, previous)
+
+    def check_outcomes(self, rows: Rows) -> None:
+        support = (self if self.arms == rows.arms else replace(self, arms=rows.arms)).support
+        if (wrong := ~support.holds(rows.outcome) & ~np.isnan(rows.outcome)).any():
+            raise DataError(f"The model's outcome must be {support.value}, not {rows.outcome[wrong][0]:g}.")
 
     def engine(self, rows: Rows) -> "Engine":
         from bayesbandit.sampled.engine import Engine
 
         names = ("arm", "outcome", *self.columns)
         levels = {name: tuple(rows.levels[name]) for name in names if name in rows.levels}
-        engine: Engine = self.once(("engine", *levels.items()), lambda: Engine(self.source, levels))
-        return engine
+        return self.once(("engine", *levels.items()), lambda: Engine(self.source, levels))
 
-    def once(self, key: tuple[Any, ...], build: Any) -> Any:
+    def once[T](self, key: tuple[Any, ...], build: Callable[[], T]) -> T:
         """What `build` gives, kept for this model and its copies."""
-        key = (self.identity, *key)
-        if (found := _built.get(key)) is None:
-            with BUILDING:
-                found = _built[key] = _built[key] if key in _built else build()
-                if len(_built) > _MOST_KEPT:
-                    del _built[next(iter(_built))]
-        return found
+        return remembered((self.identity, *key), build)
 
     def to_arviz(self, posterior: Posterior, rows: Rows, streams: Streams, draws: int) -> "DataTree":
         from bayesbandit.sampled.export import posterior_tree
+        from bayesbandit.sampled.posterior import SampledPosterior
 
-        return posterior_tree(self.engine(rows), posterior, rows, streams, draws)
+        if not isinstance(posterior, SampledPosterior):
+            raise InputError("A posterior at a context holds only the rewards. Export the whole posterior.")
+        return posterior_tree(posterior, rows, streams, draws)
+
+    def prior_to_arviz(self, rows: Rows, streams: Streams, draws: int) -> "DataTree":
+        """The prior, and the outcomes that it expects for these rows, whose own outcomes are ignored."""
+        from bayesbandit.sampled.export import prior_tree
+
+        return prior_tree(self.engine(rows), rows, streams, draws)
 
     @property
     def _description(self) -> tuple[Support, tuple[str, ...]]:
-        found: tuple[Support, tuple[str, ...]]
-        found = self.once(("description", self.arms), lambda: self.source.describe(self.arms))
-        return found
+        return self.once(("description", self.arms), lambda: self.source.describe(self.arms))

@@ -94,7 +94,7 @@ def newton_steps(precision: Floats, gradient: Floats, fixed: Ints) -> tuple[Floa
 def _cholesky(matrix: Floats, fixed: int, damping: float, lower: Floats) -> bool:
     for row in range(len(matrix)):
         for column in range(row + 1):
-            value = 1.0 * (row == column) if fixed == row or fixed == column else matrix[row, column]
+            value = 1.0 * (row == column) if fixed in (row, column) else matrix[row, column]
             if row == column and row != fixed:
                 value += damping * (abs(value) if value != 0 else 1.0)
             least = 1e-13 * abs(value)

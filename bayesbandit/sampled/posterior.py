@@ -1,19 +1,28 @@
 """The posterior of a sampled model, which keeps its parameters' draws."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from bayesbandit.core.arrays import Floats, Ints, Mask
 from bayesbandit.core.draws import DrawsPosterior
-from bayesbandit.core.errors import InputError, listed
+from bayesbandit.core.errors import FitError
+from bayesbandit.core.model import Effort
 from bayesbandit.core.posterior import Context, Posterior
-from bayesbandit.sampled.fits import METHODS
+from bayesbandit.sampled.fits import METHODS, Fit
+from bayesbandit.sampled.kernels import LANES
 
 if TYPE_CHECKING:
     from bayesbandit.sampled.engine import Engine
+
+
+class Starts(NamedTuple):
+    """Of the replicates that share a program."""
+
+    members: Ints
+    statistics: Floats
+    centres: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +43,7 @@ class SampledPosterior(RewardDraws):
     centres: Floats
     """Modes, from which the next look starts."""
     statistics: Floats
+    """Of the data; filled up with zeros where replicates differ in their number."""
     row_counts: Ints
     methods: Ints
     """Each replicate's, as a position in `METHODS`."""
@@ -51,12 +61,46 @@ class SampledPosterior(RewardDraws):
         return None if values is None else RewardDraws(values, self.weights, self.fit_failed, self.method)
 
     def at(self, context: Context) -> Posterior:
-        names = self.engine.reward_names(self)
-        if not names:
-            return self
-        if not isinstance(context, Mapping):
-            context = dict(zip(self.engine.names[2:], np.asarray(context).T, strict=False))
-        if missing := [name for name in names if name not in context]:
-            raise InputError(f"The context has no {listed(missing)}, which the model needs.")
         rewards = self.engine.rewards_at(context, self)
-        return RewardDraws(rewards, self.weights, self.fit_failed, self.method)
+        return self if rewards is None else RewardDraws(rewards, self.weights, self.fit_failed, self.method)
+
+
+def assemble(
+    engine: "Engine", fits: list[Fit], starts: list[Starts], counts: Ints, failed: Mask, effort: Effort
+) -> SampledPosterior:
+    """Each fit's `which` holds positions among all the replicates. Those with no fit get NaN."""
+    count, draws = len(counts), max((fit.weights.shape[1] for fit in fits), default=LANES)
+    centres = np.zeros((count, max(part.centres.shape[1] for part in starts)))
+    statistics = np.zeros((count, max(part.statistics.shape[1] for part in starts)))
+    for part in starts:
+        centres[part.members, : part.centres.shape[1]] = np.nan_to_num(part.centres)
+        statistics[part.members, : part.statistics.shape[1]] = part.statistics
+    parameters, weights = np.zeros((count, draws, centres.shape[1])), np.zeros((count, draws))
+    rewards, methods = np.zeros((count, draws, len(engine.arms))), np.zeros(count, np.int64)
+    for fit in fits:
+        at, (_, kept, size) = fit.which, fit.parameters.shape
+        parameters[at, :kept, :size], weights[at, :kept] = fit.parameters, fit.weights
+        rewards[at, :kept], methods[at] = engine.in_arm_order(fit.rewards), METHODS.index(fit.method)
+        overflowed = ~np.isfinite(fit.rewards.reshape(len(at), -1).sum(axis=1)) & (counts[at] > 0)
+        failed[at] = overflowed | bool(fit.problem)
+        if effort == "decision" and failed[at].any():
+            raise FitError(
+                f"The fit cannot be trusted: {fit.problem or 'some expected rewards are not finite numbers'}. "
+                "Try priors that say more, a non-centred form of a hierarchy, or fewer parameters."
+            )
+    unfitted = ~weights.any(axis=1)
+    rewards[unfitted], parameters[unfitted], weights[unfitted, 0] = np.nan, np.nan, 1
+    sample_stats = fits[0].statistics if count == 1 and fits else {}
+    return SampledPosterior(
+        rewards,
+        weights,
+        failed,
+        "sampled",
+        parameters,
+        centres,
+        statistics,
+        counts,
+        methods,
+        sample_stats,
+        engine,
+    )

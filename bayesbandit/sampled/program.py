@@ -5,18 +5,29 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any, NamedTuple, cast
 
 from bayesbandit.core.arrays import Floats
 from bayesbandit.core.support import Support
 
 type Levels = Mapping[str, tuple[str, ...]]
-type Groups = dict[str, dict[str, Any]]
 
+MOST_PIVOTS = 6
 BUILDING = threading.RLock()
 """Held while building or compiling: PyTensor's rewriting is not safe in several threads."""
+
+_MOST_REMEMBERED = 512
+_remembered: dict[tuple[Any, ...], tuple[Any]] = {}
+
+
+def remembered[T](key: tuple[Any, ...], build: Callable[[], T]) -> T:
+    """What `build` gives, made once in this process however many threads ask."""
+    if (found := _remembered.get(key)) is None:
+        with BUILDING:
+            found = _remembered[key] = _remembered.get(key) or (build(),)
+            while len(_remembered) > _MOST_REMEMBERED:
+                del _remembered[next(iter(_remembered))]
+    return cast(T, found[0])
 
 
 class Staged(NamedTuple):
@@ -45,6 +56,8 @@ class Program:
     """
 
     size: int
+    statistics: int
+    """The lengths of the two vectors."""
     arms: int
     summarise: Callable[[Floats], tuple[Floats, Floats]]
     """Data sets of one length, by (set, row, column) → their statistics, and where to start each fit."""
@@ -57,12 +70,20 @@ class Program:
     variable: Callable[[str, Floats, Floats], Floats | None]
     """(name, parameters by draw, statistics by draw) → a variable that has one value an arm."""
     pivots: tuple[Pivot, ...] = ()
+    interacting: bool = False
+    """Whether rows interact, so that it holds for one number of rows only."""
     flat: bool = False
     """Whether a prior is improper, so that the posterior may be too."""
     sampler: Callable[[Floats, int, int, int, float], tuple[Floats, dict[str, Any]]] | None = None
     """For a model that JAX cannot run: (rows, seed, chains, draws, acceptance) → chains, and statistics."""
     sampled_rewards: Callable[[Floats, Floats, Floats], Floats] | None = None
     """For such a model: (parameters by draw, statistics, rows) → rewards by (draw, arm)."""
+
+
+class Export(NamedTuple):
+    groups: dict[str, dict[str, Any]]
+    dims: dict[str, list[str]]
+    coords: dict[str, Sequence[Any]]
 
 
 class Bound(ABC):
@@ -73,10 +94,8 @@ class Bound(ABC):
         """The same object for any number of rows, unless rows interact."""
 
     @abstractmethod
-    def export(
-        self, table: Floats, parameters: Floats | None, shape: tuple[int, int], seed: int
-    ) -> tuple[Groups, dict[str, list[str]], dict[str, Sequence[Any]]]:
-        """ArviZ's groups, dimensions and coordinates for draws by (chain, draw); without any, the prior's."""
+    def export(self, table: Floats, parameters: Floats | None, draws: int, seed: int) -> Export:
+        """ArviZ's groups for parameters by (chain, draw); without any, only the prior's, with `draws` a chain."""
 
 
 class Source(ABC):
@@ -103,10 +122,6 @@ class Source(ABC):
     def fixed_levels(self) -> Levels:
         """Labels whose codes the model has settled for itself."""
         return {}
-
-
-def no_statistics(start: Floats) -> Callable[[Floats], tuple[Floats, Floats]]:
-    return lambda tables: (np.zeros((len(tables), 0)), np.tile(start, (len(tables), 1)))
 
 
 def _restored(kind: type[Source], state: bytes) -> Source:

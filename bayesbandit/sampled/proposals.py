@@ -93,7 +93,11 @@ def _through_slices(
 ) -> tuple[Floats, Floats]:
     """The pivot comes from its marginal, log-linear between slices; the rest from the two slices beside it."""
     thetas, log_jacobian = np.empty(z.shape), np.empty(z.shape[:2])
-    below, slopes, heights = np.zeros(log_mass.shape[1]), np.zeros(log_mass.shape[1]), np.zeros(log_mass.shape[1])
+    below, slopes, heights = (
+        np.zeros(log_mass.shape[1]),
+        np.zeros(log_mass.shape[1]),
+        np.zeros(log_mass.shape[1]),
+    )
     for data_set in range(len(z)):
         pivot, first, last = pivots[data_set], span[data_set, 0], span[data_set, 1]
         centre, root, mass = centres[data_set], roots[data_set], log_mass[data_set]

@@ -87,7 +87,9 @@ def reward_of(opened: Opened) -> Variable:
         try:
             reward = mean(variable)
         except (NotImplementedError, UndefinedMomentException):
-            raise ModelError(f"PyMC knows no mean for the observed variable {variable.name!r}. {mend}") from None
+            raise ModelError(
+                f"PyMC knows no mean for the observed variable {variable.name!r}. {mend}"
+            ) from None
     return reward
 
 

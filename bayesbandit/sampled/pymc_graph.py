@@ -7,6 +7,7 @@ statistics are computed apart, on each data set's own rows. What is left can usu
 from collections.abc import Sequence
 
 import numpy as np
+import pymc as pm
 import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_expression
 from pytensor.compile import SharedVariable
@@ -35,10 +36,13 @@ class ModelGraph:
         self.support = checks.outcome_support(opened)
         if not model.free_RVs:
             raise ModelError("The model has no parameters to learn. Give it at least one prior.")
+        self.improper = any(isinstance(v.owner.op, pm.Flat | pm.HalfFlat) for v in model.free_RVs)
         reward = checks.reward_of(opened)
         checks.check_labels(opened, levels)
         self.values = [model.rvs_to_values[variable] for variable in model.free_RVs]
         self.columns = [data.type(name) for name, data in opened.data.items()]
+        dims = {dim for data in opened.data.values() for dim in model.named_vars_to_dims.get(data.name, ())}
+        self.row_counts = [model.dim_lengths[dim] for dim in dims if dim]
         factors, named = [*model.basic_RVs, *model.potentials], [*model.free_RVs, *model.deterministics]
         graphs = [
             *model.logp(factors, sum=False),
@@ -71,6 +75,7 @@ class ModelGraph:
         shared = (v for v in graph_inputs(graphs) if isinstance(v, SharedVariable) and hasattr(v, "dtype"))
         swaps = {variable: pt.constant(variable.get_value(), dtype=variable.dtype) for variable in shared}
         swaps |= dict(zip(data, self.columns, strict=True))
+        swaps |= dict.fromkeys(self.row_counts, self.columns[0].shape[0])
         copies = clone_replace([pt.as_tensor(graph) for graph in graphs], swaps)
         merged = FunctionGraph(outputs=copies, clone=False)
         MergeOptimizer().rewrite(merged)
@@ -87,7 +92,9 @@ class ModelGraph:
             return self._examine()
         self.statistics = self._statistics(outputs, nodes)
         self.statistic_shapes = [np.shape(few[variable]) for variable in self.statistics]
-        if self.reward not in descendants(toposort([self.reward], blockers=self.statistics), self.columns[:1]):
+        if self.reward not in descendants(
+            toposort([self.reward], blockers=self.statistics), self.columns[:1]
+        ):
             raise ModelError(
                 "The model ignores `arm`: every arm would have the same expected reward. "
                 "Index a parameter with it, as in effect[arm]."
@@ -136,7 +143,9 @@ class ModelGraph:
 
     def _index_checks(self, nodes: Sequence[Node], values: Values) -> list[Variable]:
         """JAX clamps an index that is out of range, so those that are not labels are checked apart."""
-        labels = [column for name, column in zip(self.names, self.columns, strict=True) if name in self.levels]
+        labels = [
+            column for name, column in zip(self.names, self.columns, strict=True) if name in self.levels
+        ]
         of_parameters, of_data = descendants(nodes, self.values), descendants(nodes, self.columns)
         found = []
         for node in nodes:
@@ -155,7 +164,7 @@ class ModelGraph:
             return False
         nodes = list(toposort(outputs, blockers=self.statistics))
         of_rows = descendants(nodes, self.columns)
-        for output in of_rows.intersection(outputs):
+        for output in (of_rows | self.by_row).intersection(outputs):
             if np.shape(together[output]) != (len(table),):
                 return False
         fixed = {variable: together[variable] for variable in [*self.values, *self.statistics]}
@@ -173,7 +182,9 @@ class ModelGraph:
 
 
 def _agree(together: Floats, alone: Floats, row: int, rows: int) -> bool:
-    axes = [axis for axis, (a, b) in enumerate(zip(np.shape(together), np.shape(alone), strict=True)) if a != b]
+    axes = [
+        axis for axis, (a, b) in enumerate(zip(np.shape(together), np.shape(alone), strict=True)) if a != b
+    ]
     if axes:
         if len(axes) > 1 or np.shape(together)[axes[0]] != rows or np.shape(alone)[axes[0]] != 1:
             return False

@@ -31,17 +31,14 @@ from bayesbandit.sampled.graphs import (
     scalar_op,
     value_of,
 )
-from bayesbandit.sampled.program import Bound, Groups, Levels, Pivot, Program, Staged
+from bayesbandit.sampled.program import MOST_PIVOTS, Bound, Export, Levels, Pivot, Program, Staged
 from bayesbandit.sampled.pymc_graph import ModelGraph
-from bayesbandit.sampled.pymc_source import PymcSource
-
-_MOST_PIVOTS = 6
+from bayesbandit.sampled.pymc_source import Opened
 
 
 class BoundPymc(Bound):
-    def __init__(self, source: PymcSource, levels: Levels) -> None:
-        self.source, self.levels = source, levels
-        self.opened = source.open(levels)
+    def __init__(self, opened: Opened, levels: Levels) -> None:
+        self.opened, self.levels = opened, levels
         self.graph = ModelGraph(self.opened, levels)
         self._flat: dict[int | None, FlatGraph] = {}
 
@@ -54,12 +51,10 @@ class BoundPymc(Bound):
     def program(self, rows: int) -> Program:
         return self.flat(rows).program
 
-    def export(
-        self, table: Floats, parameters: Floats | None, shape: tuple[int, int], seed: int
-    ) -> tuple[Groups, dict[str, list[str]], dict[str, Sequence[Any]]]:
+    def export(self, table: Floats, parameters: Floats | None, draws: int, seed: int) -> Export:
         from bayesbandit.sampled.pymc_export import export
 
-        return export(self, table, parameters, shape, seed)
+        return export(self, table, parameters, draws, seed)
 
 
 class FlatGraph:
@@ -78,7 +73,9 @@ class FlatGraph:
         if rows is not None:
             held, shapes = held + graph.columns, shapes + [(rows,)] * len(graph.columns)
         self.statistics, self._held = _unpacked(held, shapes)
-        self._summaries = Batched([*held, *graph.starts, *graph.in_range], graph.columns)
+        # A statistic may need a parameter's shape, though never its value.
+        blanks = {value: pt.zeros(shape, value.dtype) for value, shape in zip(graph.values, self.shapes, strict=True)}
+        self._summaries = Batched(clone_replace([*held, *graph.starts, *graph.in_range], blanks), graph.columns)
         self._variables: dict[str, Batched] = {}
 
     def flatten(self, outputs: Sequence[Variable], arm: Variable | None = None) -> list[Variable]:
@@ -89,7 +86,9 @@ class FlatGraph:
         count, held, size = len(tables), len(self._held), self.parameters.type.shape[0]
         if self.graph.statistics and not tables.shape[1]:
             return np.full((count, self.statistics.type.shape[0]), np.nan), np.zeros((count, size))
-        whole = [name for name, c in zip(self.graph.names, self.graph.columns, strict=True) if "int" in c.dtype]
+        whole = [
+            name for name, c in zip(self.graph.names, self.graph.columns, strict=True) if "int" in c.dtype
+        ]
         numbered = [name for name in whole if name not in self.graph.levels]
         if any((tables[..., self.graph.names.index(name)] % 1).any() for name in numbered):
             raise DataError(f"The model needs whole numbers in {listed(numbered)}.")
@@ -120,11 +119,13 @@ class FlatGraph:
         read = tuple(index for index, c in enumerate(graph.columns) if index and depends(reward, [c]))
         shared: dict[str, Any] = {
             "size": self.parameters.type.shape[0],
+            "statistics": self.statistics.type.shape[0],
+            "interacting": self.rows is not None,
             "arms": arms,
             "summarise": self.summarise,
             "reward_columns": read,
             "variable": self.variable,
-            "flat": any(isinstance(v.owner.op, pm.Flat | pm.HalfFlat) for v in graph.model.free_RVs),
+            "flat": graph.improper,
         }
         if (stages := self._stages(reward)) is not None:
             return Program(density=stages[0], reward=stages[1], pivots=self._pivots(), **shared)
@@ -141,14 +142,16 @@ class FlatGraph:
         if not all(value.dtype.startswith("float") for value in graph.values):
             return None
         terms = self.flatten(list(graph.terms.values()))
-        by_row = [depends(term, graph.columns) for term in terms]
+        by_row = [self.rows is None and term in graph.by_row for term in graph.terms.values()]
         prior = sum((term.sum() for term, row in zip(terms, by_row, strict=True) if not row), pt.zeros(()))
         if self.rows is None:
             likelihood = sum(term for term, row in zip(terms, by_row, strict=True) if row)
             stages = self._staged(prior, likelihood), self._staged(pt.zeros(()), reward)
         else:
             arm = graph.columns[0]
-            assigned = (pt.constant(np.full(self.rows, k, arm.dtype)) for k in range(len(graph.levels["arm"])))
+            assigned = (
+                pt.constant(np.full(self.rows, k, arm.dtype)) for k in range(len(graph.levels["arm"]))
+            )
             means = pt.stack([self.flatten([graph.reward], codes)[0].mean() for codes in assigned])
             stages = self._staged(prior, None), self._staged(means, None)
         return stages if self._differentiable(stages) else None
@@ -202,7 +205,7 @@ class FlatGraph:
             if np.prod(shape) == 1 and (bounded or mixture):
                 found.append(Pivot(index, bounded, mixture))
             index += int(np.prod(shape))
-        return tuple(found[:_MOST_PIVOTS])
+        return tuple(found[:MOST_PIVOTS])
 
 
 def _unpacked(

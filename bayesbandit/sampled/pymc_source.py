@@ -12,7 +12,7 @@ import numpy as np
 from bayesbandit.core.arrays import Floats
 from bayesbandit.core.errors import BayesBanditError, ModelError, listed, suggest
 from bayesbandit.core.support import Support
-from bayesbandit.sampled.program import Bound, Levels, Source
+from bayesbandit.sampled.program import Bound, Levels, Source, remembered
 
 _TRIAL_LABELS = ("first", "second", "third")
 _CODE_ENDINGS = ("_index", "_idx", "_id", "_code", "_data", "")
@@ -23,16 +23,34 @@ class Opened(NamedTuple):
     data: dict[str, Any]
     """The container of each column: arm, outcome, then the others."""
 
+    def holding(self, table: Floats) -> Any:
+        """The model, with these rows put in its containers."""
+        dims = {dim for data in self.data.values() for dim in self.model.named_vars_to_dims.get(data.name, ())}
+        for dim in dims - {None}:
+            self.model.set_dim(dim, len(table), range(len(table)))
+        for container, values in zip(self.data.values(), table.T, strict=True):
+            container.set_value(values.astype(container.dtype))
+        return self.model
+
 
 class PymcSource(Source):
     def bind(self, levels: Levels) -> Bound:
         from bayesbandit.sampled.pymc_program import BoundPymc
 
-        return BoundPymc(self, levels)
+        opened = self.open(levels)
+        if (identity := self.identify(opened)) is None:
+            return BoundPymc(opened, levels)
+        names = tuple((name, data.name) for name, data in opened.data.items())
+        return remembered(("bound", identity, names, *levels.items()), lambda: BoundPymc(opened, levels))
+
+    def identify(self, opened: Opened) -> bytes | None:
+        from bayesbandit.sampled.fingerprint import fingerprint
+
+        return fingerprint(opened.model)
 
     @abstractmethod
-    def open(self, levels: Levels, table: Floats | None = None) -> Opened:
-        """A `pm.Model` that is ours to change, holding these rows or a few stand-ins."""
+    def open(self, levels: Levels) -> Opened:
+        """A `pm.Model` that is ours to change."""
 
 
 class FunctionSource(PymcSource):
@@ -79,43 +97,45 @@ class FunctionSource(PymcSource):
         opened, levels = self._discover({"arm": tuple(arms or self._likely_arms())})
         return outcome_support(opened), tuple(name for name in levels if name != "arm")
 
-    def open(self, levels: Levels, table: Floats | None = None) -> Opened:
+    def open(self, levels: Levels) -> Opened:
         from bayesbandit.sampled.pymc_checks import index_columns
 
         trial, needed = self._discover(levels)
         if missing := [name for name in needed if name not in levels]:
             if missing[0] == "outcome":
-                raise ModelError(f"The model {self._name} needs an ordinal outcome, with its levels in order.")
+                raise ModelError(
+                    f"The model {self._name} needs an ordinal outcome, with its levels in order."
+                )
             raise ModelError(
                 f"The model {self._name} has a dimension {missing[0]!r}, but that column was read as numbers. "
                 "Declare it under `labels`."
             )
-        return self._call(levels, index_columns(trial), table)
+        return self._call(levels, index_columns(trial))
 
     def _discover(self, levels: Levels) -> tuple[Opened, Levels]:
         """Build with whole numbers, which can index, adding each dimension that the model asks for."""
         self._check_signature()
         try:
-            return self._call(levels, self.columns, None), levels
+            return self._call(levels, self.columns), levels
         except ModelError as error:
             for name in ("outcome", *self.columns):
-                asked = isinstance(error.__cause__, KeyError | ValueError) and repr(name) in str(error.__cause__)
+                asked = isinstance(error.__cause__, KeyError | ValueError) and repr(name) in str(
+                    error.__cause__
+                )
                 if asked and name not in levels:
                     return self._discover({**levels, name: _TRIAL_LABELS})
             raise
 
-    def _call(self, levels: Levels, whole: Sequence[str], table: Floats | None) -> Opened:
+    def _call(self, levels: Levels, whole: Sequence[str]) -> Opened:
         import pymc as pm
 
         names = ("arm", "outcome", *self.columns)
-        table = np.zeros((2, len(names))) if table is None else table
         constants = {name: _constant(name, value, levels["arm"]) for name, value in self.arguments.items()}
-        with pm.Model(coords={**levels, "row": range(len(table))}, model=None) as model:
+        with pm.Model(coords={**levels, "row": range(2)}, model=None) as model:
             data = {}
-            for name, values in zip(names, table.T, strict=True):
-                dtype = np.int64 if name in levels or name in whole else np.float64
-                data[name] = pm.Data(f"{name}_column", np.zeros(len(table), dtype), dims="row")
-                data[name].set_value(values.astype(data[name].dtype))
+            for name in names:
+                whole_numbers = name in levels or name in whole
+                data[name] = pm.Data(f"{name}_column", np.zeros(2, int if whole_numbers else float), dims="row")
             try:
                 self.function(**data, **constants)
             except BayesBanditError:
@@ -152,10 +172,12 @@ class ContainerSource(PymcSource):
     def __init__(self, model: Any) -> None:
         from bayesbandit.sampled.graphs import depends
 
-        self._model = model.copy()
+        self._model = _copied(model)
         vectors = {data.name: data for data in self._model.data_vars if data.ndim == 1}
         if not self._model.observed_RVs:
-            raise ModelError("The model has no observed variable. Give one `observed=` a pm.Data of outcomes.")
+            raise ModelError(
+                "The model has no observed variable. Give one `observed=` a pm.Data of outcomes."
+            )
         observed = [self._model.rvs_to_values[variable] for variable in self._model.observed_RVs]
         outcomes = [name for name, data in vectors.items() if any(depends(o, [data]) for o in observed)]
         outcomes = [name for name in outcomes if name.startswith("outcome")] or outcomes
@@ -188,16 +210,16 @@ class ContainerSource(PymcSource):
 
         return outcome_support(self.open({})), tuple(name for name in self.fixed_levels if name != "arm")
 
-    def open(self, levels: Levels, table: Floats | None = None) -> Opened:
-        model = self._model.copy()
-        data = {column: model[name] for column, name in self._names.items()}
-        if table is not None:
-            by_row = {dim for name in self._names.values() for dim in model.named_vars_to_dims.get(name, ())}
-            for dim in by_row - {None}:
-                model.set_dim(dim, len(table), range(len(table)))
-            for container, values in zip(data.values(), table.T, strict=True):
-                container.set_value(values.astype(container.dtype))
-        return Opened(model, data)
+    def open(self, levels: Levels) -> Opened:
+        model = _copied(self._model)
+        return Opened(model, {column: model[name] for column, name in self._names.items()})
+
+
+def _copied(model: Any) -> Any:
+    """`Model.copy` refuses initial values."""
+    import cloudpickle
+
+    return cloudpickle.loads(cloudpickle.dumps(model))
 
 
 def _is_by_arm(value: Any) -> bool:

@@ -15,7 +15,9 @@ from bayesbandit.sampled.kernels import LANES
 _SPARE_ANCHORS = 16
 
 
-def expected_rewards(batch: Batch, which: Ints, thetas: Floats, weights: Floats, standard: Standard) -> Floats:
+def expected_rewards(
+    batch: Batch, which: Ints, thetas: Floats, weights: Floats, standard: Standard
+) -> Floats:
     participants = batch.distinct_participants[which]
     anchors = LANES * max(-(-(thetas.shape[2] + _SPARE_ANCHORS) // LANES), thetas.shape[1] // 2048)
     rows = standard.reward_rows if 4 * anchors <= thetas.shape[1] else int(participants.max(initial=1))

@@ -43,11 +43,15 @@ def bends(batch: Batch, which: Ints, modes: Modes, start: Floats) -> Floats:
         with np.errstate(all="ignore"):
             along = np.einsum("tij,tj->ti", modes.root, row) / np.linalg.norm(row, axis=1, keepdims=True)
         along[~modes.settled] = np.eye(batch.program.size)[pivot.index]
-        _, gradient, precision = batch.curvature(np.tile(which, 2), np.vstack([middle - 2 * along, middle + 2 * along]))
+        _, gradient, precision = batch.curvature(
+            np.tile(which, 2), np.vstack([middle - 2 * along, middle + 2 * along])
+        )
         _, root, _, _ = newton_steps(precision, gradient, np.full(2 * len(which), pivot.index))
         with np.errstate(all="ignore"):
             below, above = np.split(log_scales(root), 2)
-            found[:, number] = np.nan_to_num(np.abs(above - below).max(axis=1) / 2, nan=10) + 20 * pivot.mixture
+            found[:, number] = (
+                np.nan_to_num(np.abs(above - below).max(axis=1) / 2, nan=10) + 20 * pivot.mixture
+            )
     return found
 
 

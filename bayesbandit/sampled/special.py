@@ -3,6 +3,7 @@
 The logistic ones have a relative error of 1e-7 × (1 + |x|), and log Γ an absolute error under 1e-9.
 """
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -21,8 +22,9 @@ def _decay(x: Array) -> Array:
 
 @jax.custom_jvp
 def sigmoid(x: Array) -> Array:
-    decay = _decay(x).astype(x.dtype)
-    return jnp.where(x < 0, decay, 1) / (1 + decay)
+    decay = _decay(x)
+    smaller = (decay / (1 + decay)).astype(x.dtype)
+    return jnp.where(x < 0, smaller, 1 - smaller)
 
 
 @sigmoid.defjvp
@@ -31,18 +33,21 @@ def _sigmoid_slope(values: Any, changes: Any) -> tuple[Array, Array]:
     return value, value * sigmoid(-values[0]) * changes[0]
 
 
-@jax.custom_jvp
-def softplus(x: Array) -> Array:
-    """log(1 + eˣ) = max(x, 0) + log(1 + e^−|x|)."""
-    decay, series = _decay(x), jnp.float32(_LOG1P_TERMS[-1])
+@partial(jax.custom_jvp, nondiff_argnums=(1,))
+def softplus(x: Array, mirrored: bool = False) -> Array:
+    """log(1 + eˣ) = max(x, 0) + log(1 + e^−|x|).
+
+    `mirrored` takes |x| from −x, which lets XLA see that softplus(y) and softplus(−y) share their second term.
+    """
+    decay, series = _decay(-x if mirrored else x), jnp.float32(_LOG1P_TERMS[-1])
     for term in _LOG1P_TERMS[-2::-1]:
         series = series * decay + term
     return jnp.maximum(x, 0) + (series * decay).astype(x.dtype)
 
 
 @softplus.defjvp
-def _softplus_slope(values: Any, changes: Any) -> tuple[Array, Array]:
-    return softplus(values[0]), sigmoid(values[0]) * changes[0]
+def _softplus_slope(mirrored: bool, values: Any, changes: Any) -> tuple[Array, Array]:
+    return softplus(values[0], mirrored), sigmoid(values[0]) * changes[0]
 
 
 def log_gamma(x: Array) -> Array:
