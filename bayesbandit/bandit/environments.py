@@ -13,6 +13,7 @@ from bayesbandit.bandit.contexts import as_numbers
 from bayesbandit.bandit.roster import Arm, arm_names
 from bayesbandit.core.arrays import Floats
 from bayesbandit.core.errors import InputError, listed
+from bayesbandit.core.leaf import leaf
 from bayesbandit.core.learner import Features, Inputs, check_number
 from bayesbandit.core.runner import check_count
 from bayesbandit.core.seeds import Purpose
@@ -48,8 +49,18 @@ class World:
         """Normal rewards, or Bernoulli ones without an sd. Only one arm is seen, so all share a step's luck."""
         if sd is not None:
             return mean + sd * self.normal(Purpose.OUTCOME, start, count)
-        uniform = self.streams.at(Purpose.OUTCOME).uniform(count, start)[..., None]
-        return np.less(uniform, mean, out=np.empty(np.broadcast_shapes(uniform.shape, mean.shape)))
+        uniform = np.ascontiguousarray(self.streams.at(Purpose.OUTCOME).uniform(count, start))
+        events = np.empty((*uniform.shape, mean.shape[-1]))
+        _fill_events(uniform, np.broadcast_to(mean, events.shape), events)
+        return events
+
+
+@leaf
+def _fill_events(uniform: Floats, rate: Floats, events: Floats) -> None:
+    for r in range(len(events)):
+        for step in range(events.shape[1]):
+            for arm in range(events.shape[2]):
+                events[r, step, arm] = uniform[r, step] < rate[r, step, arm]
 
 
 class Environment(ABC):

@@ -190,7 +190,9 @@ class Journal:
     def by_page(self, ids: Ints) -> Iterator[tuple[Page, Ints, Ints]]:
         """Each page that holds some of these ids, their positions among the ids, and their places on the page."""
         if len(ids):
-            self.find(int(ids.min())), self.find(int(ids.max()))
+            if (page := self.find(int(ids.min()))) is self.find(int(ids.max())):
+                yield page, np.arange(len(ids)), ids - page.first
+                return
             order = np.argsort(ids, kind="stable")
             starts = np.searchsorted(ids[order], [page.first for page in self.pages[1:]])
             for page, positions in zip(self.pages, np.split(order, starts), strict=True):

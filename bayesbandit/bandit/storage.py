@@ -123,7 +123,9 @@ def _restored(header: dict[str, Any], arrays: State, model: Any, policy: Policy 
     arms, *rest = (_built(part, None, "arms") for part in header["roster"])
     roster, streams = Roster(arm_names(arms), *rest), Streams.of(resolve_seed(header["seed"]))
     chosen.check(learner)
-    blank = Player.fresh(learner, chosen, roster, header["sign"], streams).reading(inputs)
+    blank = Player.fresh(learner.aimed(header["sign"]), chosen, roster, header["sign"], streams).reading(
+        inputs
+    )
     state, counts = (
         {name: arrays[f"{group}.{name}"] for name in part}
         for group, part in (("state", blank.state), ("counts", blank.counts))

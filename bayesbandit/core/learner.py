@@ -107,6 +107,10 @@ class Learner(ABC):
         """Whether each new process would spend long compiling."""
         return False
 
+    def aimed(self, sign: int) -> Self:
+        """The learner for an agent that seeks higher (1) or lower (−1) rewards."""
+        return self
+
     @abstractmethod
     def init(self, arms: Sequence[str], streams: Streams) -> State:
         """The state before any outcome, for as many replicates as there are streams."""

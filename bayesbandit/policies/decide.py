@@ -51,18 +51,20 @@ def decide(
     """An arm and its probability. A Thompson draw gives NaN, and leaves in `beliefs` what P(best) needs."""
     drawn = rule[KIND] == THOMPSON and not _waiting(rule, beliefs, tally, board)
     if drawn:
-        _thompson_scores(rule, family, beliefs, board, address)
+        winner = _thompson_draw(rule, family, beliefs, board, address)
+        if winner >= 0:
+            return winner, math.nan
         _share_the_top(board)
     else:
         fill_shares(rule, family, beliefs, tally, board)
-    arm = 0
+    arm, most = 0, 0.0
     for other in range(board.shape[1]):
-        arm = other if board[SHARE, other] > board[SHARE, arm] else arm
-    if board[SHARE, arm] < 1:
+        arm, most = other if board[SHARE, other] > most else arm, max(most, board[SHARE, other])
+    if most < 1:
         left = uniforms(address, _PICK, 0)[0]
         for other in range(board.shape[1]):
-            if left > 0 and board[SHARE, other] > 0:
-                arm, left = other, left - board[SHARE, other]
+            arm = other if (left > 0) & (board[SHARE, other] > 0) else arm
+            left -= board[SHARE, other]
     return arm, math.nan if drawn else board[SHARE, arm]
 
 
@@ -110,16 +112,21 @@ def _waiting(rule: Floats, beliefs: Floats, tally: Floats, board: Floats) -> boo
 
 
 @leaf_part
-def _thompson_scores(rule: Floats, family: int, beliefs: Floats, board: Floats, address: Address) -> None:
+def _thompson_draw(rule: Floats, family: int, beliefs: Floats, board: Floats, address: Address) -> int:
+    """The arm that wins one draw, or −1 for a tie."""
     if rule[FIRST] != 1:
         for field in range(1, len(beliefs)):
             for arm in range(board.shape[1] if field != 2 else 0):
                 beliefs[field, arm] *= rule[FIRST]
     draw_scores(family, beliefs, address, board[SCORE])
+    winner, top, second, sign = 0, -math.inf, -math.inf, rule[SIGN]
     for arm in range(board.shape[1]):
-        board[SCORE, arm] *= rule[SIGN]
+        score = sign * board[SCORE, arm]
+        board[SCORE, arm] = score
         if not board[ACTIVE, arm]:
-            beliefs[0, arm] = math.nan
+            beliefs[0, arm], score = math.nan, -math.inf
+        winner, top, second = arm if score > top else winner, max(top, score), max(second, min(top, score))
+    return winner if top > second else -1
 
 
 @leaf_part

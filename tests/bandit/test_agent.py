@@ -1,0 +1,274 @@
+import copy
+import json
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import bayesbandit as bb
+
+
+def beta_agent(**options):
+    return bb.Agent(["a", "b", "c"], bb.BetaBernoulli(), bb.Thompson(), **{"seed": 1} | options)
+
+
+def snapshot(agent, path):
+    agent.save(path)
+    with np.load(path) as saved:
+        return {
+            name: saved[name].tobytes()
+            for name in saved.files
+            if name not in ("board", "header") and len(saved[name])
+        }
+
+
+def test_a_decision_keeps_the_probability_that_it_had():
+    agent = beta_agent()
+    agent.observe(["a", "b"], [1, 0])
+    chances, decision = agent.posterior.prob_best(), agent.choose()
+    agent.observe(["c"] * 50, [1] * 50)
+    agent.add_arm("d")
+    assert chances.tolist() == pytest.approx([0.6, 0.1, 0.3], abs=1e-4)
+    assert decision.probability == agent.log.probability[0] == pytest.approx(chances[decision.arm])
+
+
+@given(st.permutations(range(40)), st.integers(0, 40))
+def test_rewards_may_come_late_in_any_order_or_never(order, arrived):
+    agent, direct = beta_agent(), beta_agent()
+    decisions = [agent.choose() for _ in range(20)] + list(agent.choose_many(20))
+    order = order[:arrived]
+    agent.update_many(order[::2], [id % 2 for id in order[::2]])
+    for id in order[1::2]:
+        agent.update(decisions[id], id % 2)
+    direct.observe([decisions[id].arm for id in order], [id % 2 for id in order])
+    assert agent.posterior.mean().equals(direct.posterior.mean())
+    assert agent.log.dropna().id.tolist() == sorted(order)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda agent: agent.update(1, float("nan")), "0 or 1"),
+        (lambda agent: agent.update(1, 0.5), "0 or 1"),
+        (lambda agent: agent.update(1, None), "0 or 1"),
+        (lambda agent: agent.update(1, 10**400), "as numbers"),
+        (lambda agent: agent.update(1, "1"), "as numbers"),
+        (lambda agent: agent.update(1, [1, 0]), "one reward"),
+        (lambda agent: agent.update(0, 1), "already has its reward"),
+        (lambda agent: agent.update(7, 1), "no decision 7"),
+        (lambda agent: agent.update(-1, 1), "its id"),
+        (lambda agent: agent.update("a", 1), "use observe"),
+        (lambda agent: agent.update(beta_agent().choose_many(2)[1], 1), "another agent"),
+        (lambda agent: agent.update_many([1, 2], [1, 2]), "row 1"),
+        (lambda agent: agent.update_many([1, 1], [1, 1]), "more than one"),
+        (lambda agent: agent.update_many([1, 0], [1, 1]), "already"),
+        (lambda agent: agent.observe(["a", "d"], [1, 1]), "no arm 'd'"),
+        (lambda agent: agent.observe(["a", "b"], [1, np.inf]), "row 1"),
+        (lambda agent: agent.observe(["a", "b"], [1]), "each of the 2"),
+        (lambda agent: agent.choose([1.0]), "takes no context"),
+        (lambda agent: agent.choose(available=[]), "no arm to choose"),
+        (lambda agent: agent.choose(available=["z"]), "no arm 'z'"),
+        (lambda agent: agent.choose_many(-1), "whole number"),
+        (lambda agent: agent.add_arm("a"), "already"),
+        (lambda agent: agent.add_arm("d", prior={"a": -1}), "prior's a"),
+        (lambda agent: agent.set_limits(min=0.4), "more than 1"),
+        (lambda agent: agent.set_limits(max=0.3), "less than 1"),
+    ],
+)
+def test_bad_input_is_refused_and_changes_nothing(call, message, tmp_path):
+    agent = beta_agent()
+    agent.update(agent.choose_many(3)[0], 1)
+    before, twin = snapshot(agent, tmp_path / "agent"), copy.deepcopy(agent)
+    with pytest.raises(bb.InputError, match=message):
+        call(agent)
+    assert snapshot(agent, tmp_path / "agent") == before
+    assert list(agent.choose_many(20)) == list(twin.choose_many(20))
+
+
+@pytest.mark.parametrize(
+    "context",
+    [
+        None,
+        [1],
+        [1, 2, 3],
+        np.ones(3),
+        np.ones((2, 2)),
+        np.array([1, np.nan]),
+        [1, np.inf],
+        ["1", "2"],
+        [1, None],
+        [[1], [1, 2]],
+        {"age": 1},
+        {"age": 1, "dose": "high"},
+        {"age": [1, 2], "dose": 1},
+    ],
+    ids=str,
+)
+def test_a_bad_context_is_refused(context):
+    agent = bb.Agent(2, bb.GaussianLinear(["age", "dose"]))
+    with pytest.raises(bb.DataError):
+        agent.choose(context)
+    assert agent.choose([1, 2]).id == 0
+
+
+@pytest.mark.parametrize(
+    "arms", [[], "abc", ["a", "a"], [1, "1"], [None], {"a", "b"}, 0, [float("nan")]], ids=str
+)
+def test_bad_arms_are_refused(arms):
+    with pytest.raises(bb.InputError):
+        bb.Agent(arms, bb.BetaBernoulli())
+
+
+def test_contexts_mean_the_same_in_every_form():
+    table = pd.DataFrame({"age": [30, 50, 40], "town": ["York", "Leeds", "york "], "note": "unused"})
+    forms = [
+        table,
+        table[["town", "age"]],
+        table.to_dict("list"),
+        table.to_dict("records"),
+        table[["age", "town"]].values,
+    ]
+    agent = bb.Agent(2, bb.GaussianLinear({"age": None, "town": ["Leeds", "York"]}))
+    for form in forms:
+        agent.choose_many(form)
+    for context in (table.iloc[0], {"town": "Leeds", "age": 50}, table.iloc[[2]]):
+        agent.update(agent.choose(context), 1.5)
+    assert agent.log[["age", "town"]].values.tolist() == [[30, "York"], [50, "Leeds"], [40, "York"]] * 6
+    with pytest.raises(bb.DataError, match="Did you mean 'Leeds'"):
+        agent.choose({"age": 1, "town": "Leds"})
+
+
+def test_a_count_of_features_keeps_the_first_names_it_meets():
+    agent = bb.Agent(2, bb.GaussianLinear(2))
+    agent.choose({"u": 1, "reward": 2})
+    agent.choose_many(pd.DataFrame({"reward": [2], "u": [1]}))
+    assert agent.log[["u", "context_reward"]].values.tolist() == [[1, 2], [1, 2]]
+
+
+def test_a_late_reward_is_learned_at_the_context_of_its_decision():
+    agent, direct = (bb.Agent(1, bb.GaussianLinear(1, sd=1, precision=1)) for _ in range(2))
+    reused = np.array([2.0])
+    decision = agent.choose(reused)
+    reused[0] = -9
+    agent.choose(reused)
+    agent.update(decision, 3)
+    direct.observe(0, 3, [2.0])
+    assert agent.posterior_at(1).mean().item() == direct.posterior_at(1).mean().item() == pytest.approx(1.5)
+
+
+def test_arms_are_added_retired_and_brought_back():
+    agent = beta_agent()
+    pending = agent.choose(available=["a"])
+    agent.retire_arm("a")
+    agent.update(pending, 1)
+    agent.add_arm("d", prior={"a": 3, "b": 7})
+    assert (pending.probability, agent.arms) == (1, ("b", "c", "d"))
+    assert set(agent.choose_many(500).arms) == {"b", "c", "d"}
+    assert agent.posterior.mean().tolist() == pytest.approx([2 / 3, 0.5, 0.5, 0.3])
+    assert agent.posterior.prob_best()["a"] == 0
+    agent.add_arm("a")
+    assert agent.probabilities().loc[0].idxmax() == "a"
+
+
+def test_an_arm_that_always_pays_the_same_is_not_tried_for_ever():
+    for model, world in (
+        (bb.Normal(), bb.GaussianArms([0, 1], sd=[0, 1])),
+        (bb.GaussianLinear(1), bb.LinearArms([[0], [0]], intercepts=[0, 1], sd=[0, 1])),
+    ):
+        assert bb.compare({"": bb.Agent(2, model)}, world, 2000, 20, seed=1).summary().best_share.item() > 0.9
+
+
+def test_memory_is_bounded_and_forgotten_decisions_are_refused():
+    agent = beta_agent(history=100)
+    first = agent.choose()
+    agent.update(agent.choose(), 1)
+    tracemalloc.start()
+    for _ in range(5000):
+        agent.choose()
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 50_000
+    assert agent.log.id.tolist() == list(range(4902, 5002))
+    agent.update(4902, 1)
+    with pytest.raises(bb.InputError, match="older than the last 100"):
+        agent.update(4901, 1)
+    assert first.probability == pytest.approx(1 / 3)
+
+
+def test_threads_lose_nothing():
+    agent = beta_agent()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: [agent.update(agent.choose(), 0) for _ in range(500)], range(4)))
+    assert (1 / agent.posterior.mean() - 2).sum() == pytest.approx(2000)
+    assert agent.log.reward.notna().sum() == 2000
+
+
+def test_a_posterior_exports_and_stays_as_it_was():
+    agent = bb.Agent([10, 20], bb.BetaBernoulli(a={20: 5}))
+    posterior = agent.posterior
+    agent.observe([10] * 9, [1] * 9)
+    rate = posterior.to_arviz(500)["posterior"]["rate"]
+    assert rate.mean(["chain", "draw"]).values == pytest.approx([1 / 2, 5 / 6], abs=0.02)
+
+
+def edited(path, change):
+    with np.load(path) as saved:
+        arrays = dict(saved)
+    header = json.loads(arrays["header"].tobytes())
+    change(header, arrays)
+    np.savez(path, **arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)})
+    return path
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda header, arrays: header.update(version=2), "version 2"),
+        (lambda header, arrays: header.update(model="model.py:run"), "never runs code"),
+        (lambda header, arrays: header.update(model={"class": "compare", "fields": {}}), "damaged"),
+        (lambda header, arrays: arrays.update({"state.tally": np.zeros((1, 9, 2))}), "damaged"),
+        (lambda header, arrays: arrays["page0.facts"].fill(3), "damaged"),
+        (lambda header, arrays: arrays.update(board=np.array([print])), "damaged"),
+    ],
+)
+def test_a_changed_file_is_refused(change, message, tmp_path):
+    agent = beta_agent()
+    agent.choose()
+    agent.save(tmp_path / "agent.npz")
+    with pytest.raises(bb.InputError, match=message):
+        bb.Agent.load(edited(tmp_path / "agent.npz", change))
+
+
+def test_missing_and_cut_files_and_failed_saves(tmp_path, monkeypatch):
+    path = tmp_path / "agent"
+    with pytest.raises(bb.DataError, match="Cannot read"):
+        bb.Agent.load(path)
+    beta_agent().save(path)
+    whole = path.read_bytes()
+    for length in (0, 10, len(whole) - 10):
+        (tmp_path / "cut").write_bytes(whole[:length])
+        with pytest.raises(bb.DataError, match="damaged"):
+            bb.Agent.load(tmp_path / "cut")
+
+    def fill_the_disk(file, **arrays):
+        file.write(b"half")
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(np, "savez", fill_the_disk)
+    with pytest.raises(bb.InputError, match="No space"):
+        beta_agent().save(path)
+    assert path.read_bytes() == whole
+
+
+def test_a_file_of_version_1_opens():
+    agent = bb.Agent.load(Path(__file__).with_name("agent_v1.npz"))
+    assert agent.arms == ("a", "b")
+    assert agent.log.reward.isna().tolist() == [False] * 11 + [True]
+    agent.update(11, 2.5)
+    assert agent.choose({"age": 40, "town": "York"}).id == 12
+    assert agent.log.probability.between(0, 1).all()
