@@ -1,0 +1,2 @@
+from .ledger import LedgerError as LedgerError
+from .trial import Trial as Trial

@@ -1,0 +1,248 @@
+"""Recording outcomes, and the corrections and withdrawals that follow them."""
+
+import difflib
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesbandit.conduct.enrolment import covariates_of, latest_covariates, read_covariates
+from bayesbandit.conduct.ledger import Body, Entry, Pages
+from bayesbandit.conduct.protocol import Protocol
+from bayesbandit.conduct.typed import TypedRow, id_key
+from bayesbandit.core.errors import DataError, InputError, listed
+from bayesbandit.core.table import Table, label_key
+from bayesbandit.fitting.observations import outcome_columns, read_arms, read_outcomes
+from bayesbandit.trial.design import Design
+from bayesbandit.trial.design_data import SUPPORTS
+
+_NON_EVENT = "non-event"
+_SOUND_LIKE_EVENTS = ("1", "yes", "y", "true")
+
+
+class Outcome(NamedTuple):
+    value: float | None
+    """None while it is not known. An ordinal level is its position, from 0."""
+    status: float | None = None
+    """For a survival time: 1 after an event, and 0 where it is censored."""
+
+
+@dataclass
+class Recorded:
+    """What a record changed. It says nothing by arm."""
+
+    recorded: int = 0
+    updated: int = 0
+    """Censored survival times whose follow-up has gone on."""
+    unchanged: int = 0
+    blank: int = 0
+    excluded: int = 0
+    """Of participants who withdrew their data, and so not stored."""
+    notes: tuple[str, ...] = ()
+
+
+def outcome_of(entries: Sequence[Entry]) -> Outcome:
+    """A participant's outcome, as corrected."""
+    stated = [body for entry in entries if "outcome" in (body := entry.body)]
+    return Outcome(stated[-1]["outcome"], stated[-1].get("status")) if stated else Outcome(None)
+
+
+def is_excluded(entries: Sequence[Entry]) -> bool:
+    return any(entry.kind == "withdrawal" and entry.body["exclude_data"] for entry in entries)
+
+
+def follows(later: Outcome, earlier: Outcome) -> bool:
+    """Whether more follow-up, and no mistake, can turn the one into the other."""
+    return earlier.status == 0 and (later.value or 0) >= (earlier.value or 0)
+
+
+def typed_outcome(design: Design, participant: str, outcome: object, status: object) -> Table:
+    survival, columns = design.outcome.kind == "survival", design.columns
+    if survival != (status is not None):
+        raise InputError(
+            "A survival time, and no other outcome, needs a status: whether it ended in the event."
+        )
+    values = dict(zip(outcome_columns(columns, survival), (outcome, status), strict=False))
+    return TypedRow.of(participant, values, columns.decimal)
+
+
+def record(pages: Pages, design: Design, table: Table, ids: Sequence[str]) -> Recorded:
+    """Any bad row raises, and the ledger's transaction then records nothing."""
+    column = outcome_columns(design.columns, design.outcome.kind == "survival")[0]
+    outcomes, done, arms = _read(design, table), Recorded(), []
+    spelling = _non_event_label(design, table, outcomes, pages.on_topic(_NON_EVENT))
+    for row, (participant, outcome) in enumerate(zip(ids, outcomes, strict=True)):
+        if not (entries := pages.about(id_key(participant))):
+            table.refuse(row, (design.columns.id or ("id",))[0], _not_enrolled(pages, participant))
+        known = outcome_of(entries)
+        arms.append(entries[0].body["arm"])
+        if outcome.value is None:
+            done.blank += 1
+        elif is_excluded(entries):
+            done.excluded += 1
+        elif outcome == known or follows(known, outcome):
+            done.unchanged += 1
+        elif known.value is None and any(outcome_of([entry]) == outcome for entry in entries[1:]):
+            table.refuse(
+                row, column, f"this outcome of {participant!r} was removed by a correction. Mend the file."
+            )
+        elif known.value is None or follows(outcome, known):
+            _append(pages, "outcome", entries[0], outcome, spelling)
+            done.recorded += known.value is None
+            done.updated += known.value is not None
+        else:
+            table.refuse(
+                row,
+                column,
+                f"{participant!r} already has the outcome {_shown(design, known)}, not {_shown(design, outcome)}. "
+                "If the ledger is wrong, change it with `bayesbandit trial correct` and a reason.",
+            )
+    done.notes = _notes_on_arms(design, table, arms)
+    return done
+
+
+def correct(
+    pages: Pages,
+    protocol: Protocol,
+    participant: str,
+    table: Table | None,
+    values: Mapping[str, object],
+    reason: str,
+) -> None:
+    entries, design = _entries_of(pages, participant), protocol.design
+    if table is None and not values:
+        raise InputError("Say what is to be corrected: the outcome, or a covariate.")
+    if is_excluded(entries):
+        raise InputError(f"{participant!r} has withdrawn their data, so nothing more is recorded about them.")
+    typed = TypedRow.of(participant, values, design.columns.decimal)
+    # The latest participant's own slip must not set the form of its correction.
+    alone = (last := pages.latest("enrolment")) is not None and last.body["serial"] == 1
+    [given] = read_covariates(
+        typed, {name: name for name in values}, protocol, {} if alone else latest_covariates(pages)
+    )
+    known = covariates_of(entries)
+    changed = {name: value for name, value in given.items() if known.get(name) != value}
+    details: Body = {"reason": reason} | ({"covariates": changed} if changed else {})
+    outcome, spelling = None, None
+    if table is not None:
+        [outcome] = _read(design, table)
+        spelling = _non_event_label(design, table, [outcome], None)
+        last_spelling = (entry := pages.on_topic(_NON_EVENT)) and entry.body["spelling"]
+        if outcome == outcome_of(entries) and spelling in (None, last_spelling):
+            outcome = None
+    if outcome is None and not changed:
+        raise InputError(f"The ledger already has that for {participant!r}, so there is nothing to correct.")
+    _append(pages, "correction", entries[0], outcome, spelling, details)
+
+
+def withdraw(pages: Pages, participant: str, reason: str, exclude_data: bool) -> bool:
+    """Whether anything changed."""
+    entries = _entries_of(pages, participant)
+    if is_excluded(entries) or (not exclude_data and any(entry.kind == "withdrawal" for entry in entries)):
+        return False
+    _append(pages, "withdrawal", entries[0], None, None, {"reason": reason, "exclude_data": exclude_data})
+    return True
+
+
+def _append(
+    pages: Pages,
+    kind: str,
+    enrolment: Entry,
+    outcome: Outcome | None,
+    spelling: str | None,
+    details: Body | None = None,
+) -> None:
+    body, topic = {"id": enrolment.body["id"], **(details or {})}, None
+    if outcome is not None:
+        body |= {"outcome": outcome.value} | ({} if outcome.status is None else {"status": outcome.status})
+        if spelling is not None and _is_non_event(outcome):
+            body["spelling"], topic = spelling, _NON_EVENT
+    pages.append(kind, body, enrolment.participant, topic)
+
+
+def _read(design: Design, table: Table) -> list[Outcome]:
+    kind = design.outcome.kind
+    values, status = read_outcomes(
+        table, design.columns, SUPPORTS[kind], design.outcome.levels, kind == "survival"
+    )
+    statuses = [None] * len(values) if status is None else status.tolist()
+    return [
+        Outcome(None) if math.isnan(value) else Outcome(value, ended)
+        for value, ended in zip(np.asarray(values, float).tolist(), statuses, strict=True)
+    ]
+
+
+def _is_non_event(outcome: Outcome) -> bool:
+    return (outcome.value if outcome.status is None else outcome.status) == 0
+
+
+def _non_event_label(
+    design: Design, table: Table, outcomes: Sequence[Outcome], last: Entry | None
+) -> str | None:
+    """Where a design names only its event, any one other label is the non-event.
+
+    A whole data set shows a slip as a third label. Outcomes that come a few at a time do not, so the label must
+    stay the same from record to record, and must not look like the event's.
+    """
+    columns = design.columns
+    row = next((row for row, outcome in enumerate(outcomes) if _is_non_event(outcome)), None)
+    if not columns.event or columns.non_event or row is None:
+        return None
+    column = outcome_columns(columns, design.outcome.kind == "survival")[-1]
+    text, events = table.text(column)[row], [label_key(label) for label in columns.event]
+    key, mend = label_key(text), "Mend it, or amend the design to give `non_event` under [columns]."
+    if last and last.body["spelling"] != key:
+        known = f"the event ({listed(columns.event)}) nor the non-event so far ({last.body['spelling']!r})"
+        table.refuse(row, column, f"{text!r} is neither {known}. {mend}")
+    beside_event = any(label_key(other) in events for other in set(table.text(column)))
+    if not (last or beside_event) and (
+        key in _SOUND_LIKE_EVENTS or difflib.get_close_matches(key, events, cutoff=0.7)
+    ):
+        table.refuse(
+            row, column, f"{text!r} could be meant as the event, which is {listed(columns.event)}. {mend}"
+        )
+    return key
+
+
+def _notes_on_arms(design: Design, table: Table, assigned: Sequence[str]) -> tuple[str, ...]:
+    if isinstance(table, TypedRow) or not all(column in table for column in design.columns.arm):
+        return ()
+    try:
+        stated = read_arms(table, design.columns, design.arms)[0]
+    except DataError:
+        # A blinded export has kit codes there, or nothing.
+        return ()
+    differing = sum(design.arms[code] != arm for code, arm in zip(stated, assigned, strict=True))
+    note = f"{differing:,} of the rows name another arm than was assigned. Participants are analysed as assigned."
+    return (note,) if differing else ()
+
+
+def _entries_of(pages: Pages, participant: str) -> list[Entry]:
+    if not (entries := pages.about(id_key(participant))):
+        raise InputError(_not_enrolled(pages, participant))
+    return entries
+
+
+def _not_enrolled(pages: Pages, participant: str) -> str:
+    bare = participant.lstrip("0") or "0"
+    padded = (bare.zfill(width) for width in range(len(bare), len(bare) + 8))
+    similar = next((text for text in padded if pages.about(id_key(text))), None)
+    hint = (
+        f" {similar!r} is, and leading zeros are part of an id: a spreadsheet may have changed them."
+        if similar
+        else ""
+    )
+    return f"{participant!r} is not enrolled.{hint}"
+
+
+def _shown(design: Design, outcome: Outcome) -> str:
+    value = outcome.value or 0.0
+    if design.outcome.levels:
+        return repr(design.outcome.levels[int(value)])
+    if design.outcome.kind == "binary":
+        return "'event'" if value else "'non-event'"
+    return f"{value:.15g}" + (
+        "" if outcome.status is None else " (event)" if outcome.status else " (censored)"
+    )

@@ -1,0 +1,142 @@
+"""Adaptively weighted estimates (Hadad, Hirshberg, Zhan, Wager & Athey 2021).
+
+An adaptive design gives more participants to an arm that has been lucky, so its plain mean is biased and not
+normal. With eₜ the arm's probability for participant t, and mₜ its mean outcome before t, the score
+
+    Γₜ = mₜ + 1{the arm was given} (Yₜ − mₜ) / eₜ
+
+is unbiased whatever came before. Weights hₜ that even out its variance restore normality:
+
+    Q = Σ hₜ Γₜ / Σ hₜ        V = Σ hₜ² (Γₜ − Q)² / (Σ hₜ)²
+"""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from bayesbandit.core.arrays import Floats, Ints, Mask
+
+type Weighting = Literal["constant", "two-point", "uniform"]
+
+
+class Estimate(NamedTuple):
+    """With its central 95% interval. All but the estimate is NaN where the data show no spread."""
+
+    estimate: float
+    se: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, estimate: float, variance: float, degrees: float) -> "Estimate":
+        se = float(np.sqrt(variance)) if variance > 0 and degrees > 0 else np.nan
+        reach = float(stdtrit(max(degrees, 1), 0.975)) * se
+        return cls(float(estimate), se, float(estimate - reach), float(estimate + reach))
+
+
+UNDEFINED = Estimate(np.nan, np.nan, np.nan, np.nan)
+
+
+def arm_mean(
+    arm: Ints,
+    outcome: Floats,
+    chance: Floats,
+    index: int,
+    weighting: Weighting = "constant",
+    decay: float = 0.7,
+) -> Estimate:
+    """One arm's mean. Rows are in order of assignment, and `chance` is this arm's probability in each."""
+    weight = evaluation_weights(chance, weighting, decay)
+    return _weighted(_scores(arm, outcome, chance, index), weight, outcome, [(arm == index, chance)])
+
+
+def difference(
+    arm: Ints,
+    outcome: Floats,
+    chances: Floats,
+    index: int,
+    other: int,
+    weighting: Weighting = "constant",
+    decay: float = 0.7,
+) -> Estimate:
+    """One arm's mean less another's, from probabilities by (row, arm).
+
+    Both arms' scores take the same weights, those for the probability 1 / (1/e + 1/e′). So drift that they
+    share cancels, and rows count only while both arms were open.
+    """
+    own, theirs = chances[:, index], chances[:, other]
+    weight = evaluation_weights(
+        own * theirs / np.maximum(own + theirs, np.finfo(float).tiny), weighting, decay
+    )
+    scores = _scores(arm, outcome, own, index) - _scores(arm, outcome, theirs, other)
+    return _weighted(scores, weight, outcome, [(arm == index, own), (arm == other, theirs)])
+
+
+def evaluation_weights(chance: Floats, weighting: Weighting, decay: float) -> Floats:
+    """ "constant" is hₜ = √eₜ. "two-point" breaks a stick: hₜ² / eₜ = λₜ × (1 − the pieces before), with
+
+        λₜ = eₜ / (T − t + 1) + (1 − eₜ) t^−α / (t^−α + (T^(1−α) − t^(1−α)) / (1 − α))
+
+    which suits a number of rows T fixed in advance, and probabilities whose floor decays as t^−α.
+    """
+    if weighting != "two-point":
+        return np.sqrt(chance) if weighting == "constant" else (chance > 0).astype(float)
+    last, t = len(chance), np.arange(1.0, len(chance) + 1)
+    fading = t**-decay / (t**-decay + (last ** (1 - decay) - t ** (1 - decay)) / (1 - decay))
+    rate = np.minimum(chance / (last - t + 1) + (1 - chance) * fading, 1)
+    left = np.concatenate([[1.0], np.cumprod(1 - rate)[:-1]])[:last]
+    return np.sqrt(chance * rate * left)
+
+
+def mean_of_chosen(
+    outcome: Floats, chance: Floats, weighting: Weighting = "constant"
+) -> tuple[float, float, float]:
+    """An arm's mean, variance and degrees of freedom from its own rows alone, as an agent logs them.
+
+    With mₜ = Q, the rows of other arms drop out of Σ hₜ (Γₜ − Q) = 0, which leaves weights hₜ / eₜ.
+    """
+    if not len(outcome):
+        return np.nan, np.nan, 0.0
+    weight = 1 / (np.sqrt(chance) if weighting == "constant" else chance)
+    weight /= weight.sum()
+    mean = outcome[0] + weight @ (outcome - outcome[0])
+    # Each residual is shrunk by its own row's pull on the mean, which matters where a few weights dominate.
+    with np.errstate(invalid="ignore", divide="ignore"):
+        variance = np.sum(weight**2 * (outcome - mean) ** 2 / (1 - weight))
+    return float(mean), float(variance), _effective_rows(weight) - 1
+
+
+def _scores(arm: Ints, outcome: Floats, chance: Floats, index: int) -> Floats:
+    """Relative to the first outcome. Until an arm has one of its own, mₜ is the mean of all arms so far."""
+    given, centred = arm == index, outcome - outcome[:1]
+    count, total = np.cumsum(given) - given, np.cumsum(centred * given) - centred * given
+    pooled = (np.cumsum(centred) - centred) / np.maximum(np.arange(len(arm)), 1)
+    predicted = np.where(count > 0, total / np.maximum(count, 1), pooled)
+    return np.asarray(predicted + np.divide(centred - predicted, chance, out=np.zeros(len(arm)), where=given))
+
+
+def _weighted(scores: Floats, weight: Floats, outcome: Floats, arms: list[tuple[Mask, Floats]]) -> Estimate:
+    # Nothing predicts the first outcome, so it only serves to predict the rest.
+    weight = weight * (np.arange(len(weight)) > 0)
+    used = [np.logical_and(given, weight > 0) for given, _ in arms]
+    if not all(rows.any() for rows in used):
+        return UNDEFINED
+    weight = weight / weight.sum()
+    mean = weight @ scores
+    pulls = [weight[rows] / chance[rows] for rows, (_, chance) in zip(used, arms, strict=True)]
+    parts, degrees = np.array([p @ p for p in pulls]), np.array([_effective_rows(p) - 1 for p in pulls])
+    varies = any(np.ptp(outcome[rows]) > 0 for rows in used) and degrees.min() > 1e-9
+    variance = np.sum(weight**2 * (scores - mean) ** 2) if varies else 0.0
+    return Estimate.of(mean + (outcome[0] if len(arms) == 1 else 0), variance, satterthwaite(parts, degrees))
+
+
+def satterthwaite(variances: Floats, degrees: Floats) -> float:
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return float(variances.sum() ** 2 / np.sum(variances**2 / degrees))
+
+
+def _effective_rows(weight: Floats) -> float:
+    """How many equally weighted rows would estimate a variance as well."""
+    squares = (weight / weight.max()) ** 2
+    return float(squares.sum() ** 2 / (squares @ squares))
