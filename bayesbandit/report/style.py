@@ -7,7 +7,9 @@ from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
 # Okabe & Ito's colours, which stay apart for colour-blind readers.
@@ -83,3 +85,9 @@ def legend_below(ax: Axes, handles: Mapping[str, Any], columns: int | None = Non
         handlelength=1.6,
         handletextpad=0.5,
     )
+
+
+def in_percent(axis: Axis) -> None:
+    """Label an axis of chances."""
+    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(lambda chance, _: f"{100 * chance:.6g}%")

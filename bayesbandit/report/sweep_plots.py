@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from bayesbandit.core.errors import InputError, suggest
 from bayesbandit.core.files import replacing
-from bayesbandit.report.style import COLOURS, colour, short, styled
+from bayesbandit.report.style import COLOURS, colour, in_percent, short, styled
 from bayesbandit.report.trial_labels import HEADLINE, is_chance, label
 from bayesbandit.trial.sweep_grid import shown
 from bayesbandit.trial.sweeps import Sweep
@@ -50,7 +49,11 @@ def plot_sweep(results: Sweep, figures: str | Sequence[str] | None = None) -> Fi
         size = (3.3 * len(keys) + (0.3 if along else 1.5), height + 0.25 * -(-len(designs) // columns))
         figure = Figure(figsize=size, layout="constrained")
         panels = figure.subplots(
-            len(groups) if along else 1, len(keys), squeeze=False, sharey="col" if along else True
+            len(groups) if along else 1,
+            len(keys),
+            squeeze=False,
+            sharex=bool(along),
+            sharey="col" if along else True,
         )
         for column, key in enumerate(keys):
             if along:
@@ -90,7 +93,7 @@ def _lines(ax: Axes, rows: list[dict[str, Any]], designs: list[str], along: str,
         ax.errorbar([row[along] for row in own], value, 1.96 * error, elinewidth=0.8, **_style(index))
     ax.set_xlabel(short(along, 36))
     if is_chance(key):
-        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        in_percent(ax.yaxis)
 
 
 def _dots(ax: Axes, groups: dict[str, list[dict[str, Any]]], designs: list[str], key: str) -> None:
@@ -107,4 +110,4 @@ def _dots(ax: Axes, groups: dict[str, list[dict[str, Any]]], designs: list[str],
     for edge in np.arange(1, len(groups)) - 0.5:
         ax.axhline(edge, color="#E4E8EB", linewidth=0.8)
     if is_chance(key):
-        ax.xaxis.set_major_formatter(PercentFormatter(1))
+        in_percent(ax.xaxis)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from bayesbandit.core.errors import InputError
-from bayesbandit.report.style import COLOURS, GREY, INK, axes, colour, legend_below, short
+from bayesbandit.report.style import COLOURS, GREY, INK, axes, colour, in_percent, legend_below, short
 from bayesbandit.trial.calibration_thresholds import usual_level
 from bayesbandit.trial.description_of_scenarios import scenario_title
 from bayesbandit.trial.design import Design
@@ -20,14 +20,14 @@ from bayesbandit.trial.sweep_power import Curve, PowerCurves, power_curves
 _HALF = (4.3, 3.1)
 _SIDES = (("This design", COLOURS[0]), ("Equal allocation", GREY))
 _PALE = "#CBD1D6"
-_MOST_BARS, _ARMS_SINGLED_OUT = 12, 4
+_MOST_BARS, _MOST_TICKS, _ARMS_SINGLED_OUT = 20, 7, 4
 _ENDINGS = {
     "prob_superiority": ("Superiority", COLOURS[2]),
     "prob_noninferiority": ("Non-inferiority", COLOURS[5]),
     "prob_equivalence": ("Equivalence", COLOURS[0]),
     "prob_futility": ("Futility", COLOURS[4]),
     "prob_inferiority": ("Inferiority", COLOURS[1]),
-    "prob_max_size": ("No conclusion", _PALE),
+    "prob_max_size": ("Ran to the end", _PALE),
 }
 
 
@@ -53,7 +53,7 @@ def plot_type_one_error(results: Simulation, level: float | None = None, ax: Axe
         ax.set_yticks(range(len(rows)), [short(title, 34) for title, _ in rows])
         ax.set(ylim=(len(rows) - 0.5, -0.5), xlim=(0, 1.1 * max(ax.get_xlim()[1], level)))
         ax.set_title("Chance of a false claim")
-        ax.xaxis.set_major_formatter(PercentFormatter(1))
+        in_percent(ax.xaxis)
         ax.grid(False, axis="y")
         ax.grid(True, axis="x")
         legend_below(ax, handles | {f"Level of {100 * level:g}%": line}, columns=3)
@@ -81,7 +81,7 @@ def plot_power(results: Simulation | PowerCurves, by: str = "effect", ax: Axes |
             handles["As stated"] = stated
         ax.set(ylim=(0, 1.02), xlabel=effect if by == "effect" else "Maximum size")
         ax.set_title(f"Power by {'true effect' if by == 'effect' else 'size of trial'}")
-        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        in_percent(ax.yaxis)
         if by == "size":
             ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
         legend_below(ax, handles)
@@ -109,29 +109,33 @@ def plot_sizes(
         raise InputError("A trial has a duration only in a scenario with an accrual rate.")
     values = [trials["duration"] if duration else trials["size"].sum(axis=1) for trials in runs]
     distinct = np.unique(np.concatenate(values))
+    gap = np.diff(distinct).min() if len(distinct) > 1 else 0.1 * distinct[0]
+    if np.ptp(distinct) <= _MOST_BARS * gap:
+        centres, counts = (
+            distinct,
+            [np.bincount(np.searchsorted(distinct, v), minlength=len(distinct)) for v in values],
+        )
+    else:
+        edges = np.linspace(distinct[0], distinct[-1], _MOST_BARS + 1)
+        centres, gap = (edges[1:] + edges[:-1]) / 2, edges[1] - edges[0]
+        counts = [np.histogram(each, edges)[0] for each in values]
     with axes(ax, _HALF) as ax:
-        handles: dict[str, Any] = {}
-        for side, ((title, shade), each) in enumerate(zip(_SIDES, values, strict=False)):
-            if len(distinct) <= _MOST_BARS:
-                share, width = (each[:, None] == distinct).mean(axis=0), 0.76 / len(values)
-                places = np.arange(len(distinct)) + (side - (len(values) - 1) / 2) * width
-                handles[title] = ax.bar(places, share, width, color=shade)
-            else:
-                counts, edges = np.histogram(each, 30, (distinct[0], distinct[-1]))
-                handles[title] = ax.stairs(
-                    counts / len(each), edges, color=shade, fill=not side, linewidth=1.3
-                )
-        if len(distinct) <= _MOST_BARS:
-            labels = [f"{value:,.4g}" if duration else f"{value:,}" for value in distinct]
-            ax.set_xticks(range(len(distinct)), labels, rotation=45 if len(distinct) > 7 else 0)
-            ax.set_xlim(-0.5 - (len(distinct) < 3), len(distinct) - 0.5 + (len(distinct) < 3))
+        handles, width = {}, 0.8 * gap / len(values)
+        for side, ((title, shade), count) in enumerate(zip(_SIDES, counts, strict=False)):
+            places = centres + (side - (len(values) - 1) / 2) * width
+            handles[title] = ax.bar(places, count / results.replicates, width, color=shade)
+        if len(centres) <= _MOST_TICKS:
+            ax.set_xticks(centres)
+        if len(centres) == 1:
+            ax.set_xlim(0, 2 * centres[0])
+        ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.4g}" if duration else "{x:,.0f}"))
         unit = f"Duration ({results.design.looks.unit})" if duration else "Participants randomised"
         ax.set(
             xlabel=unit,
             ylabel="Share of trials",
             title="How long trials take" if duration else "How large trials get",
         )
-        ax.yaxis.set_major_formatter(PercentFormatter(1, 0))
+        in_percent(ax.yaxis)
         legend_below(ax, handles)
     return ax
 
@@ -147,7 +151,7 @@ def plot_stopping(results: Simulation, scenario: str | None = None, ax: Axes | N
                 bottom = bottom + ended
         ax.set(ylim=(0, 1.02), ylabel="Share of trials, so far", title="When and why trials end")
         _looks_axis(ax, len(looks), "Look")
-        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        in_percent(ax.yaxis)
         legend_below(ax, handles)
     return ax
 
@@ -165,7 +169,7 @@ def plot_allocation(results: Simulation, scenario: str | None = None, ax: Axes |
             title="Where participants go",
         )
         _looks_axis(ax, len(looks), "In the period before look")
-        ax.yaxis.set_major_formatter(PercentFormatter(1, 0))
+        in_percent(ax.yaxis)
         legend_below(ax, handles)
     return ax
 

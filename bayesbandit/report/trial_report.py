@@ -14,7 +14,7 @@ from bayesbandit.report.numbers import number, percent
 from bayesbandit.report.page import image, render, versions, write_page
 from bayesbandit.trial.calibration_nulls import power_figure
 from bayesbandit.trial.calibration_thresholds import check_level, usual_level
-from bayesbandit.trial.description import describe
+from bayesbandit.trial.description import describe, in_words
 from bayesbandit.trial.description_of_scenarios import describe_scenario, scenario_title
 from bayesbandit.trial.design import Design
 from bayesbandit.trial.design_writing import design_text
@@ -27,7 +27,7 @@ from bayesbandit.trial.sweep_power import power_curves
 _MARK = b'<meta name="generator" content="bayesbandit simulate">'
 _MEANS = {"binary": "rate", "ordinal": "mean level (the lowest counts 0)", "survival": "mean time"}
 _MOST_SCENARIOS_PLOTTED = 8
-_MOST_DECISIONS_TOLD = 10
+_MOST_DECISIONS_TOLD, _MOST_ARMS_TOLD = 10, 6
 
 
 def write_report(
@@ -100,7 +100,7 @@ def _tiles(results: Simulation, names: list[str], found: list[Finding]) -> list[
     tiles = []
     for name, key, title, topic in (
         (in_role(results, role), error, labels.HEADLINE[error], error),
-        (in_role(results, f"{role}_drift"), error, "The same under drift", "drift"),
+        (in_role(results, f"{role}_drift"), error, "… under drift", "drift"),
         (main, power, "Assurance" if results.scenarios[main].job.world.priors else "Power", "power"),
         (main, "mean_size", "Mean size", ""),
         (main, "mean_duration", f"Mean {design.looks.unit}", ""),
@@ -110,8 +110,7 @@ def _tiles(results: Simulation, names: list[str], found: list[Finding]) -> list[
                 side and _rounded(side, key) for side in (results[name], benchmark_of(results, name))
             )
             warn = any(f.topic == topic and f.scenario in (None, name) for f in found if f.level == "warn")
-            named = name if name == main and len(design.scenarios) > 1 else None
-            tiles.append({"title": title, "value": own, "equal": equal, "warn": warn, "scenario": named})
+            tiles.append({"title": title, "value": own, "equal": equal, "warn": warn, "scenario": name})
     return tiles
 
 
@@ -129,9 +128,16 @@ def _scenario(results: Simulation, name: str) -> dict[str, Any]:
     }
     what = f"The true {_MEANS.get(design.outcome.kind, 'mean')}"
     what += ", averaged over the trial," if result.case.scenario.drift else ""
-    values = set(truths.values())
-    by_arm = "; ".join(f"{arm} {truth}" for arm, truth in truths.items())
-    truth = f"{what} is {values.pop()} in every arm." if len(values) == 1 else f"{what} is, by arm: {by_arm}."
+    means = [row["truth"] for row in result.figures["arms"].values()]
+    shown = list(truths.values())
+    if len(set(shown)) == 1:
+        truth = f"{what} is {shown[0]} in every arm."
+    elif len(shown) > _MOST_ARMS_TOLD:
+        truth = (
+            f"{what} is from {shown[np.argmin(means)]} to {shown[np.argmax(means)]}, as tabled by arm below."
+        )
+    else:
+        truth = f"{what} is {in_words(f'{value} for {arm}' for arm, value in truths.items())}."
     return {
         "name": name,
         "role": result.case.role,

@@ -68,7 +68,7 @@ class OutOfReach(BayesBanditError):
             advice = "Dropping arms can crown the last one left. Lower stopping.inferiority, or leave it out."
         return cls(
             f"A type I error of {100 * level:g}% is out of reach. Even at a threshold of 0.999999 it is about "
-            f"{worst.estimate:.1%} ({worst.null.label}). {advice}"
+            f"{worst.estimate:.1%} ({worst.null.label}), with {design.looks.size:,} participants. {advice}"
         )
 
     @classmethod

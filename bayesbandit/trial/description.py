@@ -53,6 +53,8 @@ def describe(design: Design, block_size: bool = True) -> dict[str, list[str]]:
 def in_words(items: Iterable[object]) -> str:
     """As in "a, b and c"."""
     *others, last = map(str, items)
+    if any(", " in item for item in (*others, last)):
+        return "; ".join([*others, last])
     return f"{', '.join(others)} and {last}" if others else last
 
 
@@ -128,7 +130,7 @@ def _settings(values: Mapping[str, Any]) -> str:
 def _looks(design: Design) -> list[str]:
     looks = design.looks
     if looks.times:
-        when = f"{_series(looks.times)} {looks.unit} after the trial opens"
+        when = f"at {_series(looks.times)} {looks.unit} after the trial opens"
     elif looks.events:
         when = f"after {_series(looks.events)} events"
     else:

@@ -71,10 +71,12 @@ def _drift(design: Design, scenario: Scenario, drift: Drift) -> str:
 def _timing(design: Design, scenario: Scenario) -> list[str]:
     lines, unit = [], design.looks.unit
     if accrual := scenario.accrual:
-        steps = [
-            f"{r:g} until {unit[:-1]} {t:g}, then " for r, t in zip(accrual.rate, accrual.until, strict=False)
-        ]
-        lines.append(f"Participants a {unit[:-1]}: {''.join(steps)}{accrual.rate[-1]:g}.")
+        first, *later = accrual.rate
+        steps = (
+            f", then {rate:g} after {unit[:-1]} {time:g}"
+            for rate, time in zip(later, accrual.until, strict=True)
+        )
+        lines.append(f"{first:g} participants arrive a {unit[:-1]}{''.join(steps)}.")
     if delay := scenario.delay:
         spread = f" on average (standard deviation {delay.sd:g})" if delay.sd else ""
         lines.append(f"An outcome is known after {delay.mean:g} {unit}{spread}.")
