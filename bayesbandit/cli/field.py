@@ -9,6 +9,7 @@ import typer
 from bayesbandit.cli import field_options as o
 from bayesbandit.cli.options import AsJson, Force, Seed, Workers
 from bayesbandit.cli.output import print_json, print_table, print_text, refuse_overwrite
+from bayesbandit.cli.running import CheckpointFolder, Scheduler, running
 from bayesbandit.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -163,14 +164,17 @@ def replay(
     replicates: Annotated[int, typer.Option(help="How many times to replay.")] = 100,
     seed: Seed = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
+    checkpoint: CheckpointFolder = None,
     as_json: AsJson = False,
 ) -> None:
     """Show what adapting would have gained over an equal design with the same plots."""
-    from bayesbandit.core.runner import Runner
     from bayesbandit.field.replay import replay_seasons
     from bayesbandit.report import field_tables as tables
 
-    replayed = replay_seasons(data, runner=Runner(workers), **_passed_on(context, "workers"))
+    options = _passed_on(context, "seed", "workers", "scheduler", "checkpoint")
+    with running(seed, workers, scheduler, checkpoint) as (seed, runner):
+        replayed = replay_seasons(data, seed=seed, runner=runner, **options)
     if as_json:
         print_json(replayed.to_dict())
         return

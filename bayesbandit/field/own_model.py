@@ -39,7 +39,11 @@ def fit_own_model(
         )
     rows, streams = _rows(harvest, model.columns), Streams.of(seed)
     model = model.for_arms(harvest.entries)
-    fitted = model.posterior(model.data_from(rows), streams)
+    # Chains long enough for a clinical trial's thresholds would take hours over thousands of effects. The lighter
+    # checks ask as much as the standard model's do; a model that is quick to fit, or fails them, gets the full ones.
+    fitted = model.posterior(model.data_from(rows), streams, "simulation")
+    if fitted.failed.any() or fitted.method not in ("nuts", "mcmc"):
+        fitted = model.posterior(model.data_from(rows), streams, "decision")
     if not fitted.proper.all():
         raise FitError("Under this model, some entries have too few plots to have a posterior.")
 

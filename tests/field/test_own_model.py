@@ -6,21 +6,60 @@ import pytest
 import bayesbandit as bb
 
 
-def test_fast_path_matches_the_pymc_model(grow):
-    frame = grow(entries=6, sites=2, years=2, noise=1, interaction=0.6).sample(frac=0.85, random_state=1)
-    options = {"checks": "V0", "seed": 1}
-    fast = bb.analyse_field(frame, draws=4000, **options)
-    stated = bb.analyse_field(frame, model="bayesbandit.models.variety_trial:variety_trial", **options)
-    ours, theirs = fast.ranking(), stated.ranking().loc[fast.ranking().index]
-    assert stated.posterior.method == "nuts"
-    np.testing.assert_allclose(theirs["effect"], ours["effect"], atol=0.15 * ours["sd"].min())
-    np.testing.assert_allclose(theirs["sd"], ours["sd"], rtol=0.12)
-    for chance in ("prob_best", "prob_beats_check", "prob_loses"):
-        np.testing.assert_allclose(theirs[chance], ours[chance], atol=0.04)
-    np.testing.assert_allclose(theirs["downside"], ours["downside"], atol=0.3)
-    drawn = stated.to_arviz()["posterior"]
-    for term, sd in fast.posterior.sd.items():
-        assert float(drawn[f"{term}_sd"].mean()) == pytest.approx(sd.mean(), rel=0.15)
+@pytest.mark.parametrize("in_full", [False, True])
+def test_fast_path_draws_from_the_posterior_of_the_pymc_model(grow, in_full):
+    """Stein's identity: over draws from a density p, each ∂ log p / ∂x averages 0, and x ∂ log p / ∂x averages −1."""
+    import jax
+    import pymc as pm
+    from bayesbandit.models import variety_trial as stated
+    from pymc.sampling.jax import get_jaxified_logp
+
+    frame = grow(entries=6, sites=2, years=1 if in_full else 2, noise=2, interaction=1)
+    frame["block"] = (frame["entry"].str[1].astype(int) + frame["rep"] * (frame["entry"] < "V2")) % 2
+    frame["row"], frame["col"] = np.divmod(np.arange(len(frame)) * 5 % 12, 3)
+    frame = frame.drop([1, 15, 20])
+    options = dict.fromkeys(["spatial", "trial_variances", "stability"], in_full)
+    drawn = bb.analyse_field(frame, draws=5000, seed=1, **options).to_arviz()["posterior"]
+    draws = {name: values.values.reshape(20_000, *values.shape[2:]) for name, values in drawn.items()}
+
+    groups = {"arm": "entry", "site": "site", "year": "year", "trial": "year site", "rep": "year site rep"}
+    groups |= {"block": "year site rep block"} | (
+        {"field_row": "site row", "field_col": "site col"} if in_full else {}
+    )
+    codes = {name: frame.groupby(columns.split()).ngroup().to_numpy() for name, columns in groups.items()}
+    with pm.Model(
+        coords={name: range(code.max() + 1) for name, code in codes.items()} | {"row": frame.index}
+    ) as model:
+        (stated.variety_trial_in_full if in_full else stated.variety_trial)(
+            outcome=frame["yield"].to_numpy(), **codes
+        )
+
+    scale = frame["yield"].std(ddof=0)
+    point = {"intercept_z": (draws["intercept"] - frame["yield"].mean()) / (10 * scale)}
+    for term in (name.removesuffix("_effect") for name in draws if name.endswith("_effect")):
+        sd = draws["entry_stability_sd"] if in_full and term == "entry_site" else draws[f"{term}_sd"][:, None]
+        effects = draws[f"{term}_effect"]
+        point[f"{term}_z"] = (
+            effects.reshape(20_000, 6, -1) / sd[..., None] if "entry_" in term else effects / sd
+        )
+    for name, common in (("trial_error", "error"), ("entry_stability", "entry_site")) if in_full else ():
+        ratio, spread = draws.pop(f"{name}_sd") / draws[f"{common}_sd"][:, None], draws[f"{name}_spread"]
+        point |= {f"{name}_z": np.log(ratio) / spread[:, None], f"{name}_spread_log__": np.log(spread)}
+    point |= {
+        f"{name[:-3]}_relative_sd_log__": np.log(sd / scale)
+        for name, sd in draws.items()
+        if name.endswith("_sd")
+    }
+    assert set(point) == {variable.name for variable in model.value_vars}
+
+    values = [point[variable.name] for variable in model.value_vars]
+    slopes = jax.jit(jax.vmap(jax.grad(get_jaxified_logp(model))))(values)
+    x, slope = (np.hstack([np.reshape(part, (20_000, -1)) for part in parts]) for parts in (values, slopes))
+    for statistic in (slope, (x - x.mean(axis=0)) * slope + 1):
+        batches = statistic.reshape(100, 200, -1).mean(axis=1)
+        error = batches.std(axis=0) / 10
+        assert np.abs(batches.mean(axis=0) / error).max() < 4.5
+        assert np.median(error) < 0.05
 
 
 def test_own_model_reads_further_columns_and_ranks_by_site(grow, tmp_path):
