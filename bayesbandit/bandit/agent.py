@@ -38,6 +38,8 @@ class Agent(Decider):
     call that is refused changes nothing.
     """
 
+    model: Any
+
     def __init__(
         self,
         arms: Any,
@@ -74,6 +76,10 @@ class Agent(Decider):
     @property
     def policy(self) -> Policy:
         return self._player.policy
+
+    @property
+    def better(self) -> Literal["higher", "lower"]:
+        return "higher" if self._player.sign > 0 else "lower"
 
     @property
     def seed(self) -> int:

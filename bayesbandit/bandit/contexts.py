@@ -81,7 +81,7 @@ class ContextReader:
         """Columns as the user gave them."""
         levels = self.inputs.levels
         return {
-            name: np.array(levels[name], object)[column] if name in levels else column
+            name: np.array(levels[name], object)[column.astype(np.int64)] if name in levels else column
             for name, column in self.inputs.columns(values).items()
         }
 

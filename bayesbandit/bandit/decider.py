@@ -24,6 +24,7 @@ class Decider:
     way of a batch, which gives the same choices."""
 
     _lock: threading.RLock
+    _player: Player
     _journal: Journal
     _reader: ContextReader
 
@@ -139,7 +140,7 @@ class Decider:
         self._bare, self._tallied = not inputs.names, isinstance(player.learner, TallyLearner)
         self._shape = None if inputs.levels else (len(inputs.names),)
         self._no_context: Any = np.empty(0) if "factors" in player.state else None
-        self._layout = compiled and (compiled.family, player.belief_shape, player.rule[KIND] == THOMPSON)
+        self._layout: Any = compiled and (compiled.family, player.belief_shape, player.rule[KIND] == THOMPSON)
         for name in ("_choose_step", "_update_step"):
             vars(self).pop(name, None)
 

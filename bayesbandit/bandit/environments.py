@@ -103,9 +103,8 @@ def by_arm(
 
 
 def arm_means(values: Any, sd: Any, arms: tuple[Arm, ...] | None = None) -> tuple[tuple[Arm, ...], Floats]:
-    arms, means = by_arm(
-        values, "The means", *((0, 1) if sd is None else (-LARGEST_OUTCOME, LARGEST_OUTCOME)), arms
-    )
+    low, high = (0, 1) if sd is None else (-LARGEST_OUTCOME, LARGEST_OUTCOME)
+    arms, means = by_arm(values, "The means", low, high, arms)
     if means.ndim != 1:
         raise InputError(f"Each arm's mean must be one number, not {values!r}.")
     return arms, means
@@ -120,6 +119,8 @@ def noise_by_arm(sd: Any, arms: tuple[Arm, ...]) -> Floats | None:
 
 
 class _FixedArms(Environment):
+    means: Floats | None
+
     def __init__(self, means: Any, sd: Any) -> None:
         self.arms, self.means = (
             (arm_names(means), None) if isinstance(means, Integral) else arm_means(means, sd)

@@ -34,6 +34,9 @@ class Page:
     quick: int = 0
     """Rows that the agent's compiled step may write without asking for room."""
 
+    def slots(self, ids: Ints) -> Ints:
+        return np.asarray(self.facts[ids - self.first, ARM], np.int64)
+
     def probabilities(self, places: Ints) -> Floats:
         if len(later := places[np.isnan(self.facts[places, PROBABILITY])]):
             beliefs, chosen = self.beliefs[later], self.facts[later, ARM].astype(np.int64)
@@ -44,7 +47,7 @@ class Page:
             beliefs = beliefs[fresh]
             chances = unpack(self.family, beliefs).prob_best(~np.isnan(beliefs[:, 0]), self.sign)
             self.facts[later, PROBABILITY] = np.maximum(chances[np.cumsum(fresh) - 1, chosen], UNRESOLVED)
-        return self.facts[places, PROBABILITY]
+        return np.asarray(self.facts[places, PROBABILITY])
 
 
 class Decision:
@@ -78,9 +81,7 @@ class Decisions(Sequence[Decision]):
 
     @property
     def arms(self) -> np.ndarray[Any, Any]:
-        return np.array(self._names, object)[
-            self._page.facts[self.ids - self._page.first, ARM].astype(np.int64)
-        ]
+        return np.take(np.array(self._names, object), self._page.slots(self.ids))
 
     @property
     def probabilities(self) -> Floats:
@@ -154,7 +155,7 @@ class Journal:
 
     def id_of(self, decision: object) -> int:
         if isinstance(decision, Decision):
-            self._check_owner(decision._page)
+            self._check_own(decision._page, [decision.id])
             return decision.id
         if (
             isinstance(decision, bool)
@@ -169,7 +170,7 @@ class Journal:
 
     def ids_of(self, decisions: Any) -> Ints:
         if isinstance(decisions, Decisions):
-            self._check_owner(decisions._page)
+            self._check_own(decisions._page, decisions.ids)
             return decisions.ids
         if getattr(getattr(decisions, "dtype", None), "kind", "") == "i" and decisions.ndim == 1:
             return np.asarray(decisions, np.int64)
@@ -208,6 +209,14 @@ class Journal:
             facts[positions], contexts[positions] = page.facts[places], page.contexts[places]
         return facts, contexts
 
-    def _check_owner(self, page: Page) -> None:
+    def _check_own(self, page: Page, ids: Any) -> None:
         if page.owner != self.last.owner:
             raise InputError("That decision was made by another agent.")
+        # Two agents that were restored from one file go on to give the same ids to different decisions.
+        if len(ids) and page is not self.find(int(ids[0])):
+            ids = np.asarray(ids)
+            facts, contexts = self.read(ids)
+            if (facts[:, ARM] != page.slots(ids)).any() or (
+                contexts != page.contexts[ids - page.first]
+            ).any():
+                raise InputError("That decision was made by another copy of this agent, after they parted.")

@@ -96,6 +96,9 @@ class RowsLearner(Learner):
         default_factory=dict, repr=False, compare=False
     )
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_fits": {}}
+
     @property
     def inputs(self) -> Inputs:
         return self.reads
@@ -162,13 +165,12 @@ class RowsLearner(Learner):
     def _fit(self, state: State, stop: int, streams: Streams, effort: Effort) -> Posterior:
         """No fit starts from the last one, so a restored agent makes the same choices."""
         key = (id(state["rows"]), stop, effort, self.arms, *self.inputs.levels.items())
-        if (kept := self._fits.get(key)) is None:
+        if (kept := self._fits.get(key)) is None or kept[0] is not state["rows"]:
             model, streams = self.model.for_arms(self.arms), streams.at(Purpose.INFERENCE, stop)
             data = model.data_from(self.rows(state, stop))
             fitted = model.posterior(data, streams, effort)
             if fitted.failed.any() and len(streams) == 1:
                 fitted = model.posterior(data, streams, "decision")
-            # Holding the rows keeps their id from being used again.
             kept = self._fits[key] = state["rows"], fitted
             for old in list(self._fits)[:-_KEPT_FITS]:
                 self._fits.pop(old, None)

@@ -11,6 +11,7 @@ from bayesbandit.bandit import steps
 from bayesbandit.bandit.learners import RowsLearner
 from bayesbandit.bandit.roster import Roster
 from bayesbandit.conjugate.curves import STUDENT
+from bayesbandit.conjugate.linear import LinearLearner
 from bayesbandit.conjugate.linear_factor import SHARED
 from bayesbandit.conjugate.normal import Normal
 from bayesbandit.conjugate.online import UNUSED, IndependentLearner, TallyLearner
@@ -21,7 +22,21 @@ from bayesbandit.core.posterior import Posterior
 from bayesbandit.core.seeds import Purpose
 from bayesbandit.core.streams import Streams
 from bayesbandit.policies.base import Choices, Policy, Situation
-from bayesbandit.policies.layout import ACTIVE, CAP, FLOOR, GIVEN, HIGHEST, KIND, LOSS, LOWEST, THOMPSON
+from bayesbandit.policies.layout import (
+    ACTIVE,
+    CAP,
+    EXP3,
+    FLOOR,
+    GIVEN,
+    HIGHEST,
+    KIND,
+    LOSS,
+    LOWEST,
+    THOMPSON,
+    UCB1,
+)
+
+_CELLS_AT_ONCE = 8_000_000
 
 
 @dataclass(eq=False)
@@ -123,7 +138,9 @@ class Player:
 
     def in_parts(self, contexts: Floats) -> Iterator[tuple[int, Floats]]:
         """Runs of contexts that are few enough to predict at once, each with its first row's number."""
-        size = 64 if isinstance(self.learner, RowsLearner) and contexts.shape[1] else 2048
+        width = self.state["factors"].shape[-1] if isinstance(self.learner, LinearLearner) else 4
+        size = max(min(_CELLS_AT_ONCE // (len(self.roster.arms) * width), 2048), 1)
+        size = 64 if isinstance(self.learner, RowsLearner) and contexts.shape[1] else size
         return ((first, contexts[first : first + size]) for first in range(0, len(contexts), size))
 
     def predict(self, context: Floats) -> Posterior:
@@ -228,7 +245,12 @@ class Player:
         return self.streams.at(Purpose.INFERENCE, self.learned)
 
     def _situation(self, context: Floats) -> Situation:
-        return Situation(self.rule, self.predict(context), (self.counts or self.state)["tally"])
+        if UCB1 <= self.rule[KIND] <= EXP3 and (counter := _counter(self.learner)) is not None:
+            # These rules never look at the posterior, so the model need not be fitted.
+            posterior = counter.predict(self.counts, context[:, :1, :0], self.streams)
+        else:
+            posterior = self.predict(context)
+        return Situation(self.rule, posterior, (self.counts or self.state)["tally"])
 
 
 def _counter(learner: Learner) -> IndependentLearner | None:

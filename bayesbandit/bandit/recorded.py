@@ -26,7 +26,7 @@ class RewardTable(Environment):
     def __init__(self, rewards: Any) -> None:
         if isinstance(rewards, str | os.PathLike):
             table = read_table(rewards)
-            rewards = {name: table.numbers(name) for name in table.names}
+            rewards = {name: table.numbers(name) for name in table.names if name}
         named = hasattr(rewards, "keys")
         self.rewards = as_numbers([rewards[arm] for arm in rewards] if named else rewards, "The rewards")
         self.rewards = np.ascontiguousarray(self.rewards.T if named else self.rewards)
@@ -64,8 +64,7 @@ class LabelledData(Environment):
             table = read_table(data, [] if column is None else [column])
             self.inputs, self.contexts = _features(table, column)
             if column is not None:
-                labels = table.text(column)
-                labels = _whole(table.numbers(column)) if table.is_numeric(column) else labels
+                labels = _labels(table, column)
         else:
             self.inputs = Inputs.of(as_numbers(data, "The features").shape[-1])
             self.contexts = ContextReader(self.inputs).many(data)[0]
@@ -102,12 +101,19 @@ class LabelledData(Environment):
         return Rounds(self.payoffs.mean(axis=2)[label], self.payoffs[label, :, luck], self.contexts[picked])
 
 
-def _whole(values: Floats) -> list[float]:
-    return [int(value) if value.is_integer() else value for value in values.tolist()]
+def _labels(table: Table, column: str) -> list[Any]:
+    codes, texts = table.labels(column)
+    if (codes < 0).any():
+        table.refuse(int(np.argmax(codes < 0)), column, "the label is missing.")
+    if table.is_numeric(column):
+        return [int(value) if value.is_integer() else value for value in table.numbers(column).tolist()]
+    return [texts[code] for code in codes]
 
 
 def _features(table: Table, label: str | None) -> tuple[Inputs, Floats]:
-    names = [name for name in table.names if label is None or table.text(name) is not table.text(label)]
+    names = [
+        name for name in table.names if name and (label is None or table.text(name) is not table.text(label))
+    ]
     columns, levels = np.empty((len(table), len(names))), {}
     for place, name in enumerate(names):
         if table.is_numeric(name):

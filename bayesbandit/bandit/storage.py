@@ -176,7 +176,7 @@ def _require_slots(values: Any, arms: int) -> None:
 
 
 def _public_class(name: str) -> Any:
-    home = next((folder for folder in (conjugate, policies, neural) if name in folder.__all__), None)  # type: ignore[attr-defined]
+    home = next((folder for folder in (conjugate, policies, neural) if name in folder.__all__), None)
     found = Refitted if name == "Refitted" else getattr(home, name) if home else None
     return found if isinstance(found, type) and dataclasses.is_dataclass(found) else None
 

@@ -1,7 +1,7 @@
 """An agent's posterior and log, with its arms' names."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from bayesbandit.conjugate.online import TallyLearner
 from bayesbandit.core.arrays import Floats, Mask
 from bayesbandit.core.data import Rows
 from bayesbandit.core.learner import Learner, State
+from bayesbandit.core.model import Model
 from bayesbandit.core.posterior import Posterior
 from bayesbandit.core.seeds import Purpose
 from bayesbandit.core.streams import Streams
@@ -59,10 +60,8 @@ def labelled(player: Player, context: Floats | None) -> AgentPosterior:
     if not isinstance(learner, TallyLearner | RowsLearner):
         state = {name: array.copy() for name, array in state.items()}
     streams = player.streams.at(Purpose.INFERENCE, player.learned).part(3)
-    exporter = _Exporter(learner, state)
-    return AgentPosterior(
-        player.roster.arms, exporter, arrays, rows, streams, player.sign, active=player.roster.active
-    )  # type: ignore[arg-type]
+    arms, model = cast(tuple[str, ...], player.roster.arms), cast(Model, _Exporter(learner, state))
+    return AgentPosterior(arms, model, arrays, rows, streams, player.sign, active=player.roster.active)
 
 
 def log_table(journal: Journal, arms: tuple[Arm, ...], reader: ContextReader) -> "pd.DataFrame":

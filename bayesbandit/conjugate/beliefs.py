@@ -97,7 +97,7 @@ def draw_scores(family: int, beliefs: Floats, address: Address, scores: Floats) 
             stretch, z = _stretch_and_normal(beliefs[2, arm], address, _SLOTS * arm)
             scores[arm] = beliefs[0, arm] + beliefs[1, arm] * stretch * z
     else:
-        stretch = _stretch_and_normal(beliefs[2, 0], address, np.int64(0))[0]
+        stretch = _stretch_and_normal(beliefs[2, 0], address, int(np.int64(0)))[0]
         for arm in range(arms):
             scores[arm] = beliefs[0, arm]
         for direction in range(3, len(beliefs)):

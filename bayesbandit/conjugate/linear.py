@@ -93,7 +93,9 @@ class GaussianLinear(Model):
     ) -> Posterior:
         assert isinstance(data, Rows)
         learner = self._learner(data)
-        context = np.stack([data.arm, *(data.columns[name] for name in self.columns)], axis=2)[..., 1:]
+        context = np.stack(
+            [data.outcome, *(data.columns[name] for name in self.columns)], axis=2, dtype=np.float64
+        )[..., 1:]
         streams = Streams.of(0, len(data.arm))
         state = learner.learn(learner.init(data.arms, streams), data.arm, data.outcome, context, streams)
         return replace(learner.fit(state), effort=effort, borrow=False).posterior()

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from bayesbandit.conjugate.linear_update import ROUNDING
-from bayesbandit.conjugate.tally import COUNT, LEAST_LEFT, SPREAD, TOTAL, pooled_sd
+from bayesbandit.conjugate.tally import COUNT, LEAST_LEFT, SPREAD, TOTAL, borrowed_sd
 from bayesbandit.core.arrays import Floats
 from bayesbandit.core.leaf import leaf, pasted_leaf
 
@@ -117,7 +117,7 @@ def fade_factor(model: Floats, extent: Floats, factor: Floats, discount: float, 
     for j in range(len(row)):
         for k in range(j, len(row)):
             factor[j, k] = factor[j, k] * kept if kept * abs(factor[j, k]) > 1e-140 else 0.0
-    add_prior(model, extent, factor, 1 - discount, np.int64(-1), row)
+    add_prior(model, extent, factor, 1 - discount, int(np.int64(-1)), row)
 
 
 @pasted_leaf
@@ -149,7 +149,7 @@ def noise(model: Floats, tally: Floats, factor: Floats, arm: int, borrow: bool) 
     squares = model[NOISE_DF] * model[NOISE_SD] ** 2 + factor[-1, -1] ** 2
     if squares > ROUNDING**2 * size:
         return math.sqrt(squares / degrees), degrees
-    return pooled_sd(tally) if borrow else math.nan, degrees
+    return borrowed_sd(tally, arm) if borrow else math.nan, degrees
 
 
 @leaf
@@ -160,7 +160,7 @@ def believe_linear(
     for arm in range(tally.shape[1]):
         factor = factors[fill_row(model, extent, arm, x, 0.0, row)]
         location, leverage = project(factor, row)
-        sd, degrees = noise(model, tally, factor, arm, np.bool_(True))
+        sd, degrees = noise(model, tally, factor, arm, True)
         beliefs[0, arm], beliefs[1, arm], beliefs[2, arm] = (
             location,
             sd * math.sqrt(max(leverage, LEAST_LEVERAGE)),

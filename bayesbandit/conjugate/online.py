@@ -68,7 +68,7 @@ def learn_one(
         if factors is not None:
             factor = factors[linear.fill_row(model, extent, arm, x, 0.0, row)]
             expected, leverage = linear.project(factor, row)
-            sd = linear.noise(model, tally, factor, arm, np.bool_(True))[0] * math.sqrt(1 + leverage)
+            sd = linear.noise(model, tally, factor, arm, True)[0] * math.sqrt(1 + leverage)
         if _alarm(model, tally, arm, (reward - expected) / max(sd, 1e-12 * abs(expected))):
             _relearn(model, tally, recent, factors, extent, row, arm)
     if factors is not None:
@@ -81,7 +81,7 @@ def learn_one(
         slot, sound = recent[learned % len(recent)], True
         oldest = int(slot[0])
         if learned >= len(recent):
-            sound = tallies.remove(tally, oldest, slot[1])
+            sound = tallies.remove(tally, oldest, slot[1]) or model[FAMILY] == BETA
             if factors is not None:
                 sound &= linear.release(
                     factors[linear.fill_row(model, extent, oldest, slot[2:], slot[1], row)], row

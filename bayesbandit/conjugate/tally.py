@@ -29,10 +29,13 @@ def add(tally: Floats, arm: int, reward: float) -> None:
 def remove(tally: Floats, arm: int, reward: float) -> bool:
     """Undo `add`, and say whether what is left is accurate."""
     n, spread = tally[COUNT, arm] - 1, tally[SPREAD, arm]
+    if n == 0:
+        clear(tally, arm)
+        return True
     tally[COUNT, arm] = n
     tally[TOTAL, arm] -= reward
-    tally[SPREAD, arm] -= (reward - tally[TOTAL, arm] / n) ** 2 * (n / (n + 1))
-    return bool(n > 0 and tally[SPREAD, arm] >= LEAST_LEFT * spread)
+    tally[SPREAD, arm] = max(spread - (reward - tally[TOTAL, arm] / n) ** 2 * (n / (n + 1)), 0.0)
+    return bool(tally[SPREAD, arm] >= LEAST_LEFT * spread)
 
 
 @leaf
@@ -50,20 +53,21 @@ def clear(tally: Floats, arm: int) -> None:
 
 
 @leaf
-def pooled_sd(tally: Floats) -> float:
-    """The standard deviation of all rewards, which an arm borrows until its own vary. NaN if none do."""
-    count, total, spread = 0.0, 0.0, 0.0
-    for arm in range(tally.shape[1]):
-        count += tally[COUNT, arm]
-        total += tally[TOTAL, arm]
-    for arm in range(tally.shape[1]):
-        if tally[COUNT, arm] > 0:
-            spread += (
-                tally[SPREAD, arm]
-                + tally[COUNT, arm] * (tally[TOTAL, arm] / tally[COUNT, arm] - total / count) ** 2
-            )
-    sd = math.sqrt(spread / count)
-    return sd if sd > 1e-13 * abs(total / count) else math.nan
+def borrowed_sd(tally: Floats, arm: int) -> float:
+    """What stands in for the spread of an arm whose rewards have not varied. NaN if no others differ from them.
+
+    It is the root mean square of all rewards' departures from this arm's. After n rewards alike, a departure has
+    a chance of a few in n at most, so it falls to twice a typical departure over √n.
+    """
+    own, count, departure, squares = tally[TOTAL, arm] / tally[COUNT, arm], 0.0, 0.0, 0.0
+    for other in range(tally.shape[1]):
+        n = tally[COUNT, other]
+        if n > 0:
+            gap = tally[TOTAL, other] / n - own
+            count, departure = count + n, departure + n * abs(gap)
+            squares += tally[SPREAD, other] + n * gap**2
+    sd = min(math.sqrt(squares / count), 2 * squares / departure / math.sqrt(tally[COUNT, arm]))
+    return sd if squares > count * (1e-13 * own) ** 2 else math.nan
 
 
 @pasted_leaf
@@ -81,7 +85,6 @@ def believe_independent(family: int, tally: Floats, beliefs: Floats) -> None:
                 rate if rate > 0 else math.nan,
             )
     else:
-        borrowed = -1.0
         for arm in range(arms):
             mean, weight, sd, df = (
                 tally[PRIOR, arm],
@@ -94,6 +97,5 @@ def believe_independent(family: int, tally: Floats, beliefs: Floats) -> None:
             )
             # Otherwise an arm that always pays the same would stay improper, and be tried for ever.
             if math.isnan(scale) and degrees >= 1:
-                borrowed = pooled_sd(tally) if borrowed < 0 else borrowed
-                scale = borrowed / math.sqrt(weight + tally[COUNT, arm])
+                scale = borrowed_sd(tally, arm) / math.sqrt(weight + tally[COUNT, arm])
             beliefs[0, arm], beliefs[1, arm], beliefs[2, arm] = location, scale, max(degrees, 1.0)

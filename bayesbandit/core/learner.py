@@ -45,7 +45,7 @@ class Inputs:
         if not isinstance(features, Mapping) and not hasattr(features, "__iter__"):
             count = check_count("features", features, MOST_FEATURES, 0)
             return cls(tuple(f"x{index}" for index in range(count)), named=False)
-        names = tuple(features)  # type: ignore[arg-type]
+        names = tuple(features)
         if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
             raise ModelError(f"Features need different names, as text, not {names!r}.")
         given = features.items() if isinstance(features, Mapping) else ()

@@ -32,7 +32,9 @@ def normal(word: np.uint64, address: Address, spare: int) -> float:
     """A standard normal draw."""
     layer = word & np.uint64(_LAYERS - 1)
     x = (float(np.int64(word) >> 11) + 0.5) * 2.0**-52 * _EDGES[layer]
-    return x if abs(x) < _EDGES[layer + np.uint64(1)] else _outside_core(x, np.int64(layer), address, spare)
+    return (
+        x if abs(x) < _EDGES[layer + np.uint64(1)] else _outside_core(x, int(np.int64(layer)), address, spare)
+    )
 
 
 @kernel

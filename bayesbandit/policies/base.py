@@ -81,7 +81,7 @@ class Policy:
         arm, probability = np.empty((len(board), rows), np.int64), np.empty((len(board), rows))
         key, replicates = streams.key, streams.replicates
         decide.decide_rows(rule, family, beliefs, situation.tally, board, key, replicates, arm, probability)
-        return Choices(arm, probability, family, beliefs)
+        return Choices(arm, probability, family, beliefs if rule[KIND] == THOMPSON else beliefs[:, :1].copy())
 
     def probabilities(self, board: Floats, situation: Situation) -> Floats:
         """By (replicate, context, arm)."""

@@ -142,5 +142,5 @@ def student_quantile(degrees: float, log_tail: float, z: float) -> float:
         return z * (1 + (terms / degrees + (s + 1) / 4) / degrees)
     # t = √ν sinh(u / 2), where u is the logit of a Beta(ν / 2, ν / 2) variable.
     return math.sqrt(degrees) * math.sinh(
-        tails.upper_quantile(np.int64(BETA), degrees / 2, degrees / 2, log_tail, z) / 2
+        tails.upper_quantile(int(np.int64(BETA)), degrees / 2, degrees / 2, log_tail, z) / 2
     )

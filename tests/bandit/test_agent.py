@@ -272,3 +272,19 @@ def test_a_file_of_version_1_opens():
     agent.update(11, 2.5)
     assert agent.choose({"age": 40, "town": "York"}).id == 12
     assert agent.log.probability.between(0, 1).all()
+
+
+def test_a_decision_made_after_the_save_is_not_taken_for_the_restored_agents_own(tmp_path):
+    agent = beta_agent()
+    before = agent.choose()
+    agent.save(tmp_path / "agent")
+    lost, restored = agent.choose(available=["a"]), bb.Agent.load(tmp_path / "agent")
+    restored.choose(available=["b"])
+    restored.update(before, 1)
+    with pytest.raises(bb.InputError, match="another copy"):
+        restored.update(lost, 1)
+
+
+def test_rare_rewards_under_a_normal_model_do_not_strand_the_best_arm():
+    runs = bb.compare({"": bb.Agent(2, bb.Normal())}, bb.BernoulliArms([0.01, 0.03]), 10_000, 60, seed=1)
+    assert runs.final_regret().max().item() < 100
