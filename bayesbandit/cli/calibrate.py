@@ -56,7 +56,7 @@ def command(
     import bayesbandit as bb
 
     try:
-        rates = null_rates and [float(rate) for given in null_rates for rate in given.split(",")]
+        rates = [float(rate) for given in null_rates or [] for rate in given.split(",")]
     except ValueError:
         raise InputError(
             "--null-rates takes numbers with commas between them, such as 0.2,0.3,0.4."

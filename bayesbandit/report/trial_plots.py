@@ -50,7 +50,7 @@ def plot_type_one_error(results: Simulation, level: float | None = None, ax: Axe
                 ax.annotate(f"{value:.1%}", (value + error, y), (4, 0), textcoords="offset points", va="center",
                             size=8, bbox={"color": "white", "pad": 0.2})  # fmt: skip
         line = ax.axvline(level, color=COLOURS[1], linestyle="--", linewidth=1, zorder=2)
-        ax.set_yticks(range(len(rows)), [short(title, 34) for title, _ in rows])
+        ax.set_yticks(range(len(rows)), [short(title, 34) for title, _ in rows], parse_math=False)
         ax.set(ylim=(len(rows) - 0.5, -0.5), xlim=(0, 1.1 * max(ax.get_xlim()[1], level)))
         ax.set_title("Chance of a false claim")
         in_percent(ax.xaxis)

@@ -7,12 +7,14 @@ from typing import Any, Literal
 
 import numpy as np
 
+from bayesbandit.core.arrays import Floats
 from bayesbandit.core.errors import DesignError, InputError
 from bayesbandit.core.model import Model
 from bayesbandit.core.runner import Runner
-from bayesbandit.trial.characteristics import characteristics
+from bayesbandit.trial.characteristics import Figure, characteristics
 from bayesbandit.trial.design import Design
 from bayesbandit.trial.engine import TrialJob
+from bayesbandit.trial.outcome_laws import Gaussian
 from bayesbandit.trial.scenario import Drift, Scenario
 from bayesbandit.trial.simulation import true_means
 from bayesbandit.trial.world import World
@@ -31,14 +33,14 @@ class Null:
     futility_ignored: bool = False
 
     @property
-    def figure(self) -> str:
-        return "false_noninferiority" if self.scenario.null == "margin" else "type_one_error"
+    def at_margin(self) -> bool:
+        return self.scenario.null == "margin"
 
     @property
     def label(self) -> str:
         drift = self.scenario.drift
         parts = [
-            f"{'at the margin from' if self.scenario.null == 'margin' else 'all arms at'} {self.rate:.3g}",
+            f"{'at the margin from' if self.at_margin else 'all arms at'} {self.rate:.3g}",
             drift and (f"{drift.shape} drift of {drift.size:g}" if isinstance(drift, Drift) else "drift"),
             self.futility_ignored and "futility ignored",
         ]
@@ -50,10 +52,9 @@ class Null:
     def job(self, design: Design, model: Model, seed: int) -> TrialJob:
         world = build_world(design, model, self.label, self.scenario)
         target = np.full(len(design.arms), self.rate)
-        if self.scenario.null == "margin" and (rule := design.stopping.noninferiority):
+        if self.at_margin and (rule := design.stopping.noninferiority):
             target[np.arange(len(target)) != design.control_index] -= design.sign * rule.margin
-        if not np.array_equal(means_of(world), target):
-            world = with_truth(world, target)
+        world = at_means(world, target)
         return TrialJob(without_futility(design) if self.futility_ignored else design, model, world, seed)
 
 
@@ -61,9 +62,22 @@ def power_figure(design: Design) -> str:
     return "noninferiority_power" if design.stopping.noninferiority else "power"
 
 
-def means_of(world: World) -> Any:
+def chance_of_claim(figures: dict[str, Any], by_margin: bool) -> Figure:
+    """The power or, where no claim is true, the error. On the border, rounding decides which it is called."""
+    keys = ("noninferiority_power", "false_noninferiority") if by_margin else ("power", "type_one_error")
+    figure: Figure = figures[keys[0]] or figures[keys[1]]
+    return figure
+
+
+def means_of(world: World) -> Floats:
     """The arms' true means, with a prior's mean standing in for it."""
-    return world.truth(world.level[None])[0]
+    return np.asarray(world.truth(world.level[None])[0])
+
+
+def at_means(world: World, target: Floats) -> World:
+    if isinstance(world.law, Gaussian):
+        return replace(world, level=world.level + (target - means_of(world)))
+    return world if np.array_equal(means_of(world), target) else with_truth(world, target)
 
 
 def figures_of(jobs: Sequence[TrialJob], replicates: int, runner: Runner) -> list[dict[str, Any]]:
@@ -140,7 +154,7 @@ def _default_rates(design: Design, model: Model, null: World) -> list[float]:
     return sorted({stated, *(end for end in ends if _in_range(design, end))})
 
 
-def _checked(design: Design, rates: Sequence[float]) -> list[float]:
+def _checked(design: Design, rates: Any) -> list[float]:
     if design.stopping.bar is not None:
         raise InputError("This design compares with a fixed bar, which is its only null rate.")
     rates = [rates] if isinstance(rates, Real) else list(rates)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from bayesbandit.core.errors import BayesBanditError, InputError
-from bayesbandit.trial.calibration_nulls import Null, has_futility, power_figure
+from bayesbandit.trial.calibration_nulls import Null, chance_of_claim, has_futility, power_figure
 from bayesbandit.trial.calibration_search import interval
 from bayesbandit.trial.calibration_thresholds import leading_threshold
 from bayesbandit.trial.characteristics import Figure
@@ -28,7 +28,7 @@ class Check(NamedTuple):
 
     @classmethod
     def of(cls, null: Null, figures: dict[str, Any], replicates: int) -> Self:
-        estimate, mcse = figures[null.figure]
+        estimate, mcse = chance_of_claim(figures, null.at_margin)
         return cls(null, estimate, mcse, replicates, figures["prob_failed_fit"].estimate)
 
     @property

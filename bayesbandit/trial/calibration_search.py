@@ -16,7 +16,8 @@ type Measure = Callable[[float, int], float]
 
 NORMAL = NormalDist()
 Z_95 = NORMAL.inv_cdf(0.975)
-_FEWEST_EVENTS = 15
+_FEWEST_EVENTS, _EVENTS_FOR_A_SLOPE = 15, 100
+_SLOPE_REACH = 0.25
 _MOST_STEPS = 25
 # A step of this many standard errors is short enough to take on trust.
 _TRUSTED_ERRORS = 6.0
@@ -44,12 +45,17 @@ class Search:
 
     def solve(self, measure: Measure, start: Found, replicates: int, fewest: int = 0) -> Found:
         """`fewest` skips the stages below so many trials, for a start that is already close."""
-        found = start
-        for count in self.stages(replicates):
-            if count >= min(fewest, replicates):
-                found = self._at_stage(measure, found, count)
-                if found.at_limit and abs(self._excess(found.chance, count)) > 4 * self.probit_error(count):
-                    break
+        found, stages = (
+            start,
+            [count for count in self.stages(replicates) if count >= min(fewest, replicates)],
+        )
+        ample = [count for count in stages[:-1] if count * min(self.aim, 1 - self.aim) >= _EVENTS_FOR_A_SLOPE]
+        for count in stages:
+            found = self._at_stage(measure, found, count)
+            if found.at_limit and abs(self._excess(found.chance, count)) > 4 * self.probit_error(count):
+                break
+            if count in ample[:1] and not found.at_limit:
+                found = found._replace(slope=self._slope_at(measure, found.setting, count))
         return found
 
     def stages(self, replicates: int) -> list[int]:
@@ -70,6 +76,15 @@ class Search:
         half = 0.5 / replicates
         return NORMAL.inv_cdf(min(max(chance, half), 1 - half)) - NORMAL.inv_cdf(self.aim)
 
+    def _slope_at(self, measure: Measure, setting: float, replicates: int) -> float:
+        reach = _SLOPE_REACH / self.slope
+        low, high = max(setting - reach, self.low), min(setting + reach, self.high)
+        below, above = (self._excess(measure(end, replicates), replicates) for end in (low, high))
+        return self._plausible((above - below) / (high - low)) if high > low else self.slope
+
+    def _plausible(self, slope: float) -> float:
+        return min(max(slope, self.slope / 5), self.slope * 3)
+
     def _at_stage(self, measure: Measure, found: Found, replicates: int) -> Found:
         error, below, above = self.probit_error(replicates), -math.inf, math.inf
         setting, slope = min(max(found.setting, self.low), self.high), found.slope
@@ -78,7 +93,7 @@ class Search:
             chance = measure(setting, replicates)
             excess = self._excess(chance, replicates)
             if last and abs(setting - last[0]) * slope > 2 * error:
-                slope = min(max((excess - last[1]) / (setting - last[0]), self.slope / 5), self.slope * 3)
+                slope = self._plausible((excess - last[1]) / (setting - last[0]))
             last = setting, excess
             if (setting == self.low and excess > 0) or (setting == self.high and excess < 0):
                 return Found(setting, slope, -1 if excess > 0 else 1, chance)

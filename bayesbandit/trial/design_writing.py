@@ -51,16 +51,32 @@ def design_text(design: Design, directory: Path, original: str = "", stamp: str 
     return text.replace("\n", "\r\n") if "\r\n" in original else text
 
 
-def _update(table: MutableMapping[str, Any], before: Mapping[str, Any], after: Mapping[str, Any]) -> None:
+def _update(
+    table: MutableMapping[str, Any],
+    before: Mapping[str, Any],
+    after: Mapping[str, Any],
+    path: tuple[str, ...] = (),
+) -> None:
     for key in before.keys() - after.keys():
         del table[key]
     for key, value in after.items():
         if key in before and value == before[key]:
             continue
         if isinstance(value, Mapping) and isinstance(table.get(key), MutableMapping):
-            _update(table[key], before[key], value)
+            _update(table[key], before[key], value, (*path, key))
+        elif isinstance(value, Mapping) and path in ((), ("scenarios",)):
+            table[key] = tomlkit.table(is_super_table=(*path, key) == ("scenarios",))
+            _update(table[key], {}, value, (*path, key))
         else:
-            table[key] = value
+            table[key] = _inline(value)
+
+
+def _inline(value: Any) -> Any:
+    if not isinstance(value, Mapping):
+        return value
+    table = tomlkit.inline_table()
+    table.update({key: _inline(item) for key, item in value.items()})
+    return table
 
 
 def _with_paths_from(settings: dict[str, Any], old: Path, new: Path) -> dict[str, Any]:

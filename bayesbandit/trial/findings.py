@@ -112,9 +112,7 @@ def _merged(found: list[Finding]) -> list[Finding]:
         groups.setdefault(finding if alone else finding[:2], []).append(finding)
     merged = []
     for first, *others in groups.values():
-        also = (
-            f" The like is seen in {in_words(f'“{other.scenario}”' for other in others)}." if others else ""
-        )
+        also = f" This also goes for {in_words(f'“{other.scenario}”' for other in others)}." if others else ""
         merged.append(first._replace(detail=(first.detail + also).strip()))
     return merged
 

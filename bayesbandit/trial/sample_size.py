@@ -10,7 +10,8 @@ from bayesbandit.trial.design import Design
 def resized(design: Design, size: int) -> Design:
     """The design with this maximum size. Looks keep their number and their places, and a lag its length."""
     looks = design.looks
-    factor, size = size / looks.size, max(size, smallest_size(design))
+    size = max(size, smallest_size(design))
+    factor = size / looks.size
     if size == looks.size:
         return design
     changes: dict[str, Any]

@@ -61,10 +61,8 @@ def starter_design(
         )
         arms = [control if isinstance(control, str) else "control", *names] if control else names
     control_name = next(iter(arms), None) if control is True else control or None
-    outline = Design(
-        name=name, arms=list(arms), control=control_name, outcome={"kind": "binary", "better": better},
-        looks={"observed": [1]},
-    )  # fmt: skip
+    settings: dict[str, Any] = {"outcome": {"kind": "binary", "better": better}, "looks": {"observed": 1}}
+    outline = Design(name=name, arms=tuple(arms), control=control_name, **settings)
     count = len(outline.arms)
     size = check_count(
         "size", 250 * count if size is None else size, MOST_PARTICIPANTS, least=max(5 * count, 2) * looks
@@ -114,7 +112,7 @@ def _toml(value: Any) -> str:
     if isinstance(value, dict):
         pairs = (f"{_key(key)} = {_toml(item)}" for key, item in value.items())
         return f"{{ {', '.join(pairs)} }}"
-    return tomlkit.item(list(value) if isinstance(value, tuple) else value).as_string()
+    return str(tomlkit.item(list(value) if isinstance(value, tuple) else value).as_string())
 
 
 def _key(name: str) -> str:

@@ -114,7 +114,7 @@ def _title(name: str, settings: dict[str, Any], several: bool) -> str:
 
 def _changed_design(design: Design, first: Design, settings: dict[str, Any]) -> Design:
     # The same order of arms makes the same random number mean the same arm.
-    values = design.to_dict() | {"arms": first.arms, "scenarios": {}}
+    values: dict[str, Any] = design.to_dict() | {"arms": first.arms, "scenarios": {}}
     for key, value in settings.items():
         if key != SIZE_KEY:
             _put(values, key.split("."), value)

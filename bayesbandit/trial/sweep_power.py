@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesbandit.core.arrays import Floats
 from bayesbandit.core.errors import DesignError
-from bayesbandit.trial.calibration_nulls import figures_of, means_of, power_figure
+from bayesbandit.trial.calibration_nulls import at_means, chance_of_claim, figures_of, means_of, power_figure
 from bayesbandit.trial.characteristics import Figure
 from bayesbandit.trial.design import Design
 from bayesbandit.trial.engine import TrialJob
@@ -15,7 +15,7 @@ from bayesbandit.trial.sample_size import resized
 from bayesbandit.trial.sections import MOST_PARTICIPANTS
 from bayesbandit.trial.simulation import Simulation
 from bayesbandit.trial.world import World
-from bayesbandit.trial.world_building import build_world, with_truth
+from bayesbandit.trial.world_building import build_world
 
 _EFFECTS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5)
 _SIZES = (0.5, 0.75, 1.0, 1.5, 2.0)
@@ -52,11 +52,11 @@ def power_curves(results: Simulation, scenario: str | None = None) -> PowerCurve
     has_power, job = bool(results[name][key]), results.scenarios[name].job
     jobs = [job, *(r.job for r in results.scenarios.values() if r.case.benchmark_of == name)]
     count = min(results.replicates, _REPLICATES_OF_COSTLY if job.compiles else _REPLICATES)
-    at_null = "false_noninferiority" if design.stopping.noninferiority else "type_one_error"
+    by_margin = design.stopping.noninferiority is not None
 
     def curve(points: dict[float, list[TrialJob]], stated: float | None) -> Curve:
         runs = [figures_of(each, count, results.runner) for each in points.values()]
-        own, *equal = ([run[side][key] or run[side][at_null] for run in runs] for side in range(len(jobs)))
+        own, *equal = ([chance_of_claim(run[side], by_margin) for run in runs] for side in range(len(jobs)))
         return Curve(list(points), own, equal[0] if equal else [], stated)
 
     world = replace(job.world, priors={})
@@ -64,7 +64,7 @@ def power_curves(results: Simulation, scenario: str | None = None) -> PowerCurve
     effects = {}
     for multiple in _EFFECTS:
         try:
-            moved = with_truth(world, origin + multiple * step)
+            moved = at_means(world, origin + multiple * step)
         except DesignError:
             break  # A rate would leave its range.
         effects[_benefit(design, origin + multiple * step)] = [replace(each, world=moved) for each in jobs]
