@@ -47,6 +47,8 @@ def start(
         if needed
         else []
     )
+    if trial.design.columns.event and not trial.design.columns.non_event:
+        lines.append("The design names no `non_event`, so the first outcomes recorded must show both labels.")
     tell(asdict(standing) | {"covariates": needed}, lines, as_json)
 
 

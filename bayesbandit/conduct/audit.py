@@ -10,7 +10,7 @@ from bayesbandit.conduct import committee, enrolment, looks
 from bayesbandit.conduct.history import History
 from bayesbandit.conduct.ledger import FORMAT, Body, Entry, Ledger, LedgerError
 from bayesbandit.conduct.outcomes import Outcome, follows
-from bayesbandit.conduct.protocol import Protocol
+from bayesbandit.conduct.protocol import DESIGN_KINDS, Protocol
 from bayesbandit.conduct.schedule import as_moment, elapsed_since, progress
 from bayesbandit.conduct.transcript import Transcript, Unanswered, largest_gap
 from bayesbandit.conduct.typed import id_key
@@ -48,9 +48,9 @@ def verify(ledger: Ledger, digest: str | None = None, refit: bool = False) -> Ve
         raise InputError(
             f"A digest is 64 letters and digits, or its first {_SHORTEST_DIGEST} or more: not {digest!r}."
         )
-    replay, found = _Replay(History(ledger.path), refit), None
     with ledger.reading() as pages:
         pages.check_storage()
+        replay, found = _Replay(History(ledger.path), pages.last(*DESIGN_KINDS).body["protocol"], refit), None
         for entry in pages.since():
             try:
                 replay.check(entry)
@@ -71,7 +71,11 @@ def verify(ledger: Ledger, digest: str | None = None, refit: bool = False) -> Ve
     if replay.refitted < taken:
         notes.append(
             f"{taken - replay.refitted} of the looks were replayed from their recorded probabilities alone. "
-            "With --refit, the model is fitted again too, which runs the design's own code."
+            + (
+                "Their code has since been amended."
+                if refit
+                else "With --refit the model is fitted again, which runs its code."
+            )
         )
     return Verification(
         history.count,
@@ -88,15 +92,15 @@ def verify(ledger: Ledger, digest: str | None = None, refit: bool = False) -> Ve
 class _Replay:
     """Each entry must be what the product would have written after those before it."""
 
-    def __init__(self, history: History, refit: bool) -> None:
-        self.history, self.refitted, self._refit = history, 0, refit
+    def __init__(self, history: History, latest: Body, refit: bool) -> None:
+        self.history, self.refitted, self._latest, self._refit = history, 0, latest, refit
         self._blocks: dict[str | None, Body | None] = {}
         self._outcomes: dict[str | None, Outcome] = {}
 
     def check(self, entry: Entry) -> None:
         body = entry.body
         _require((entry.kind == "start") == (entry.number == 1), "a ledger has one start, at its beginning")
-        if entry.kind in ("start", "amendment"):
+        if entry.kind in DESIGN_KINDS:
             self._design(entry, body)
         elif entry.kind == "enrolment":
             self._enrolment(entry, body)
@@ -189,7 +193,9 @@ class _Replay:
         _same("the shares shown", shown, body["state"]["shares"])
         model = protocol.built_in_model()
         exact = model is not None and model.needs != "rows"
-        if exact or self._refit:
+        # The ledger's own copy of code is never run, so a look whose code was amended since cannot be refitted.
+        superseded = model is None and protocol.stored != self._latest and bool(protocol.changed_code())
+        if exact or (self._refit and not superseded):
             model = model or protocol.model()
             fit = looks.analysis_at(history, protocol, model, snapshot, state, after.looks_taken - 1)
             gap = largest_gap(body["answers"], fit.arrays)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bayesbandit.conduct.committee import widened
 from bayesbandit.conduct.enrolment import stratum_of
 from bayesbandit.conduct.history import History, Milestone
 from bayesbandit.conduct.looks import Look, analysis_at, state_from
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 # By default, as many replays as make about this many assignments, or fits of a sampled model.
 _ASSIGNMENTS, _SAMPLED_FITS = 40_000_000, 1000
+_LOW_SHARE = 0.02
 _SCALES = {
     "binary": "event rate",
     "normal": "mean",
@@ -99,7 +101,7 @@ def conclude(history: History, replicates: int | None, seed: int) -> Conclusions
         why = "No participant was randomised" if known.any() else "No outcome is known"
         return Conclusions(analysis, "", None, {}, None, (f"{why}, so only the posterior is given.",))
     scale, values, scores = _on_one_scale(rows, design.outcome.kind)
-    reference, test = max(design.control_index, 0), None
+    reference, test = max(int(analysis.before.control[0]), 0), None
     if replicates != 0:
         course = _course(history, scores, notes)
         test = rerandomise(course, replicates or _usual_replicates(course), seed) if course.stages else None
@@ -108,21 +110,30 @@ def conclude(history: History, replicates: int | None, seed: int) -> Conclusions
             "The trial stopped early, which tends to exaggerate effects. The re-randomisation test allows for the "
             "design's stopping rules; the estimates and their intervals do not."
         )
+    shares = (share for milestone in history.milestones[:-1] for share in milestone.body["state"]["shares"])
+    if design.adapts and any(0 < share < _LOW_SHARE for share in shares):
+        notes.append(
+            f"An arm's share fell below {_LOW_SHARE:.0%}. The intervals rest on large samples, and can then be too "
+            "narrow. The re-randomisation test is exact."
+        )
     estimates = _estimates(history, replace(rows, outcome=values[None]), reference)
     return Conclusions(analysis, scale, design.arms[reference], estimates, test, tuple(notes))
 
 
 def current_analysis(history: History) -> Analysis:
-    """Compares every arm that has opened, against the first control, whatever has become of them since."""
+    """Compares the arms against the first control, whether or not they have been dropped since.
+
+    In a platform, arms that left before the latest one opened share no participants with it, and are not ranked.
+    """
     protocol, state = history.protocol, state_from(history.state)
-    design = protocol.design
-    look = history.participants[-1].period if history.participants else 0
-    everyone = replace(
-        state,
-        looks_taken=look,
-        active=(design.openings <= look)[None],
-        control=np.array([design.control_index]),
-    )
+    design, people = protocol.design, history.participants
+    look, control = people[-1].period if people else 0, np.array([design.control_index])
+    compared = design.openings <= look
+    if latest := design.openings[compared].max():
+        then = next(m.body["state"] for m in history.milestones if m.body["state"]["looks_taken"] >= latest)
+        compared &= np.array(widened(then, len(compared))["active"]) | state.active[0]
+        control = control if compared[control[0]] else np.array([then["control"]])
+    everyone = replace(state, looks_taken=look, active=compared[None], control=control)
     fit = analysis_at(history, protocol, protocol.model(), history.snapshot(), everyone, look)
     return _AllData(design, fit.model, fit.rows, fit.arrays, fit.streams, everyone, None, state)
 

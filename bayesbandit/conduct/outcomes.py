@@ -1,6 +1,5 @@
 """Recording outcomes, and the corrections and withdrawals that follow them."""
 
-import difflib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,14 +11,13 @@ from bayesbandit.conduct.enrolment import covariates_of, latest_covariates, read
 from bayesbandit.conduct.ledger import Body, Entry, Pages
 from bayesbandit.conduct.protocol import Protocol
 from bayesbandit.conduct.typed import TypedRow, id_key
-from bayesbandit.core.errors import DataError, InputError, listed
-from bayesbandit.core.table import Table, label_key
+from bayesbandit.core.errors import DataError, InputError
+from bayesbandit.core.table import Table
 from bayesbandit.fitting.observations import outcome_columns, read_arms, read_outcomes
 from bayesbandit.trial.design import Design
 from bayesbandit.trial.design_data import SUPPORTS
 
 _NON_EVENT = "non-event"
-_SOUND_LIKE_EVENTS = ("1", "yes", "y", "true")
 
 
 class Outcome(NamedTuple):
@@ -71,8 +69,7 @@ def typed_outcome(design: Design, participant: str, outcome: object, status: obj
 def record(pages: Pages, design: Design, table: Table, ids: Sequence[str]) -> Recorded:
     """Any bad row raises, and the ledger's transaction then records nothing."""
     column = outcome_columns(design.columns, design.outcome.kind == "survival")[0]
-    outcomes, done, arms = _read(design, table), Recorded(), []
-    spelling = _non_event_label(design, table, outcomes, pages.on_topic(_NON_EVENT))
+    (outcomes, spelling), done, arms = _read(pages, design, table), Recorded(), []
     for row, (participant, outcome) in enumerate(zip(ids, outcomes, strict=True)):
         if not (entries := pages.about(id_key(participant))):
             table.refuse(row, (design.columns.id or ("id",))[0], _not_enrolled(pages, participant))
@@ -127,11 +124,8 @@ def correct(
     details: Body = {"reason": reason} | ({"covariates": changed} if changed else {})
     outcome, spelling = None, None
     if table is not None:
-        [outcome] = _read(design, table)
-        spelling = _non_event_label(design, table, [outcome], None)
-        last_spelling = (entry := pages.on_topic(_NON_EVENT)) and entry.body["spelling"]
-        if outcome == outcome_of(entries) and spelling in (None, last_spelling):
-            outcome = None
+        [stated], spelling = _read(pages, design, table)
+        outcome = None if stated == outcome_of(entries) else stated
     if outcome is None and not changed:
         raise InputError(f"The ledger already has that for {participant!r}, so there is nothing to correct.")
     _append(pages, "correction", entries[0], outcome, spelling, details)
@@ -162,48 +156,28 @@ def _append(
     pages.append(kind, body, enrolment.participant, topic)
 
 
-def _read(design: Design, table: Table) -> list[Outcome]:
-    kind = design.outcome.kind
-    values, status = read_outcomes(
-        table, design.columns, SUPPORTS[kind], design.outcome.levels, kind == "survival"
-    )
+def _read(pages: Pages, design: Design, table: Table) -> tuple[list[Outcome], str | None]:
+    """The outcomes, and the non-event's label where the design names only the event.
+
+    The reader then takes any one other label for it. A whole data set shows a slip as a third label, but outcomes
+    that come a few at a time do not, so the ledger holds later records to the first one's label.
+    """
+    kind, columns = design.outcome.kind, design.columns
+    unnamed, survival = bool(columns.event and not columns.non_event), kind == "survival"
+    if unnamed and (earlier := pages.on_topic(_NON_EVENT)):
+        columns = columns.model_copy(update={"non_event": (earlier.body["spelling"],)})
+    values, status = read_outcomes(table, columns, SUPPORTS[kind], design.outcome.levels, survival)
     statuses = [None] * len(values) if status is None else status.tolist()
-    return [
+    outcomes = [
         Outcome(None) if math.isnan(value) else Outcome(value, ended)
         for value, ended in zip(np.asarray(values, float).tolist(), statuses, strict=True)
     ]
+    texts = table.text(outcome_columns(columns, survival)[-1]) if unnamed else ()
+    return outcomes, next((text for text, o in zip(texts, outcomes, strict=False) if _is_non_event(o)), None)
 
 
 def _is_non_event(outcome: Outcome) -> bool:
     return (outcome.value if outcome.status is None else outcome.status) == 0
-
-
-def _non_event_label(
-    design: Design, table: Table, outcomes: Sequence[Outcome], last: Entry | None
-) -> str | None:
-    """Where a design names only its event, any one other label is the non-event.
-
-    A whole data set shows a slip as a third label. Outcomes that come a few at a time do not, so the label must
-    stay the same from record to record, and must not look like the event's.
-    """
-    columns = design.columns
-    row = next((row for row, outcome in enumerate(outcomes) if _is_non_event(outcome)), None)
-    if not columns.event or columns.non_event or row is None:
-        return None
-    column = outcome_columns(columns, design.outcome.kind == "survival")[-1]
-    text, events = table.text(column)[row], [label_key(label) for label in columns.event]
-    key, mend = label_key(text), "Mend it, or amend the design to give `non_event` under [columns]."
-    if last and last.body["spelling"] != key:
-        known = f"the event ({listed(columns.event)}) nor the non-event so far ({last.body['spelling']!r})"
-        table.refuse(row, column, f"{text!r} is neither {known}. {mend}")
-    beside_event = any(label_key(other) in events for other in set(table.text(column)))
-    if not (last or beside_event) and (
-        key in _SOUND_LIKE_EVENTS or difflib.get_close_matches(key, events, cutoff=0.7)
-    ):
-        table.refuse(
-            row, column, f"{text!r} could be meant as the event, which is {listed(columns.event)}. {mend}"
-        )
-    return key
 
 
 def _notes_on_arms(design: Design, table: Table, assigned: Sequence[str]) -> tuple[str, ...]:

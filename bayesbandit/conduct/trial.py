@@ -20,7 +20,7 @@ from bayesbandit.conduct.history import History
 from bayesbandit.conduct.ledger import Body, Ledger, Pages
 from bayesbandit.conduct.protocol import DESIGN_KINDS, STATE_KINDS, Protocol, stored_protocol
 from bayesbandit.conduct.schedule import as_moment, elapsed_since, progress
-from bayesbandit.conduct.status import Status, status_of
+from bayesbandit.conduct.status import REHEARSAL_NOTE, Status, status_of
 from bayesbandit.conduct.typed import TypedRow, typed_id, typed_reason
 from bayesbandit.core.errors import InputError
 from bayesbandit.core.seeds import resolve_seed
@@ -210,7 +210,7 @@ class Trial:
                 elapsed_since(history.start["opened"], ledger.now(), design) if time is None else float(time)
             )
             reached = progress(design, history.state["looks_taken"], snapshot, elapsed)
-            passed, remarks = looks_to_pass(design, reached, final), []
+            passed, remarks = looks_to_pass(design, reached, final), [REHEARSAL_NOTE] * self.rehearsal
             if not reached.due or passed:
                 remarks.append(f"The last look was taken out of turn. {reached}")
             elif reached.look < len(design.looks) and reached.reached >= design.looks.triggers[reached.look]:

@@ -8,6 +8,9 @@ normal. With eₜ the arm's probability for participant t, and mₜ its mean out
 is unbiased whatever came before. Weights hₜ that even out its variance restore normality:
 
     Q = Σ hₜ Γₜ / Σ hₜ        V = Σ hₜ² (Γₜ − Q)² / (Σ hₜ)²
+
+V comes out too small when an arm's rare, heavy rows happen not to be drawn. So it is kept at least at what the
+probabilities foresee, σ² Σ (hₜ² / eₜ) / (Σ hₜ)², which has the same limit.
 """
 
 from typing import Literal, NamedTuple
@@ -18,6 +21,8 @@ from scipy.special import stdtrit
 from bayesbandit.core.arrays import Floats, Ints, Mask
 
 type Weighting = Literal["constant", "two-point", "uniform"]
+
+_POOLED_DEGREES = 10
 
 
 class Estimate(NamedTuple):
@@ -126,9 +131,19 @@ def _weighted(scores: Floats, weight: Floats, outcome: Floats, arms: list[tuple[
     mean = weight @ scores
     pulls = [weight[rows] / chance[rows] for rows, (_, chance) in zip(used, arms, strict=True)]
     parts, degrees = np.array([p @ p for p in pulls]), np.array([_effective_rows(p) - 1 for p in pulls])
-    varies = any(np.ptp(outcome[rows]) > 0 for rows in used) and degrees.min() > 1e-9
-    variance = np.sum(weight**2 * (scores - mean) ** 2) if varies else 0.0
+    variance = 0.0
+    if degrees.min() > 1e-9 and any(np.ptp(outcome[rows]) > 0 for rows in used):
+        count = np.array([rows.sum() for rows in used])
+        spread = steadied(np.array([np.var(outcome[rows]) for rows in used]) * count, count - 1)
+        foreseen = [np.sum(weight**2 / np.maximum(chance, np.finfo(float).tiny)) for _, chance in arms]
+        variance = max(np.sum(weight**2 * (scores - mean) ** 2), spread @ foreseen)
     return Estimate.of(mean + (outcome[0] if len(arms) == 1 else 0), variance, satterthwaite(parts, degrees))
+
+
+def steadied(spread: Floats, degrees: Floats, pooled: Floats | None = None) -> Floats:
+    """Variances drawn towards the pooled one, since an arm that was starved for its bad luck shows too little."""
+    pooled = spread.sum() / degrees.sum() if pooled is None else pooled
+    return (spread + _POOLED_DEGREES * pooled) / (degrees + _POOLED_DEGREES)
 
 
 def satterthwaite(variances: Floats, degrees: Floats) -> float:

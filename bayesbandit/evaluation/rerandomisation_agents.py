@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesbandit.bandit.agent import Agent
 from bayesbandit.bandit.player import Player
+from bayesbandit.conjugate.online import TallyLearner
 from bayesbandit.core.arrays import Floats
 from bayesbandit.core.errors import DataError, InputError
 from bayesbandit.core.runner import check_count
@@ -54,6 +55,10 @@ def rerandomisation_test(
         raise DataError(f"The log has the arm {data.arms[-1]!r}, which the agent does not.")
     if data.log.rows[-1] + 1 != (steps := len(data.log)):
         raise DataError("A replay needs every reward up to the last one, and some are pending or missing.")
+    if isinstance(log, Agent) and log.log["id"].iloc[0] > 0:
+        raise DataError(
+            "The agent has forgotten its first decisions, and a replay must start at the beginning."
+        )
     context: Floats = np.zeros((steps, 0))
     if names := agent.inputs.names:
         frame = data.log.frame(context_columns(agent.inputs), list(agent.inputs.levels)).set_axis(
@@ -82,7 +87,7 @@ def rerandomisation_test(
 
 def _check_same_agent(player: Player, data: Decided, context: Floats, batch: int) -> None:
     """A replay of another policy, or of another batch size, would test nothing. Exact models can be checked."""
-    if "probability" not in data.log or player.compiled is None:
+    if "probability" not in data.log or not isinstance(player.learner, TallyLearner):
         return
     copy, logged = player.copies(Streams.of(0)), data.log.propensities("probability")
     for first in range(0, min(len(logged), batch * _BATCHES_CHECKED), batch):

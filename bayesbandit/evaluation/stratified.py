@@ -12,7 +12,7 @@ import numpy as np
 
 from bayesbandit.core.arrays import Floats
 from bayesbandit.core.data import Summaries
-from bayesbandit.evaluation.adaptive_weights import UNDEFINED, Estimate, satterthwaite
+from bayesbandit.evaluation.adaptive_weights import UNDEFINED, Estimate, satterthwaite, steadied
 
 type PeriodWeighting = Literal["stabilised", "mantel-haenszel"]
 
@@ -27,10 +27,13 @@ def stratified_difference(
     if not weight.any():
         return UNDEFINED
     weight /= weight.sum()
-    degrees = np.maximum(count - 1, 0).sum(axis=0)
+    free, parts = np.maximum(count - 1, 0), weight[:, None] ** 2 / np.maximum(count, 1)
     with np.errstate(invalid="ignore"):
-        parts = spread.sum(axis=0) / degrees * (weight**2 @ (1 / np.maximum(count, 1)))
-    return Estimate.of(weight @ (mean[:, 0] - mean[:, 1]), parts.sum(), satterthwaite(parts, degrees))
+        # The larger of two variances: each arm's over all periods, and each period's own.
+        by_arm = parts.sum(axis=0) * spread.sum(axis=0) / free.sum(axis=0)
+        pooled = (spread.sum(axis=1) + spread.sum() / free.sum()) / (free.sum(axis=1) + 1)
+        variance = max(by_arm.sum(), np.sum(parts * steadied(spread, free, pooled[:, None])))
+    return Estimate.of(weight @ (mean[:, 0] - mean[:, 1]), variance, satterthwaite(by_arm, free.sum(axis=0)))
 
 
 def largest_z(periods: Summaries, control: int, sign: int) -> Floats:
