@@ -6,6 +6,7 @@ import marshal
 import pickle
 import sys
 import types
+import uuid
 from importlib import metadata
 from typing import Any
 
@@ -35,6 +36,9 @@ class _Digester:
         """What to digest in the value's place, or None for the value itself."""
         if isinstance(value, set | frozenset):
             return sorted(map(self.dumps, value))
+        if isinstance(value, uuid.UUID):
+            # It tells objects apart within a process, and says nothing of what they compute.
+            return "uuid"
         if isinstance(value, types.ModuleType):
             return value.__name__
         if isinstance(value, np.ndarray) and value.dtype != object:

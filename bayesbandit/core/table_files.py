@@ -30,12 +30,14 @@ def fold_header(text: str) -> str:
 
 def read_text(path: Path) -> str:
     """A text file as UTF-8, UTF-16 or Windows wrote it."""
-    from charset_normalizer import from_bytes
+    from bs4.dammit import UnicodeDammit
 
-    match = from_bytes(_read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-    if match is None or "\0" in str(match):
+    # The order is strict. A statistical guess now and then takes UTF-8 for Windows-1252.
+    decoded = UnicodeDammit(_read_bytes(path), user_encodings=["utf-8", "windows-1252"])
+    text = decoded.unicode_markup
+    if text is None or decoded.contains_replacement_characters or "\0" in text:
         raise DataError(f"{path} is not text that can be read. Save it as UTF-8.")
-    return str(match)
+    return text
 
 
 def read_rows(path: Path, wanted: Sequence[str], sheet: str | None) -> tuple[NumberedRows, str | None]:

@@ -14,7 +14,8 @@ from bayesbandit.core.runner import Arrays, Chunk, Job
 
 type Results = Generator[tuple[Chunk, Arrays]]
 
-# Threads start at once, but share the interpreter between kernels. Processes must import, and perhaps compile.
+# Threads start at once, but wait for the interpreter between kernels. Processes must import, and perhaps compile,
+# so they take over only where that waiting would add up to more than this.
 _SECONDS_WORTH_PROCESSES = 6.0
 _SECONDS_WORTH_COMPILING_AGAIN = 120.0
 _SECONDS_TO_CONNECT = 10
@@ -36,11 +37,11 @@ def _here(job: Job, chunks: list[Chunk], workers: int | None) -> Results:
     workers = workers or cpu_count()
     trial, rest = chunks[1 : 1 + workers], chunks[1 + workers :]
     with ThreadPoolExecutor(workers) as threads:
-        started = time.perf_counter()
+        started, used = time.perf_counter(), time.process_time()
         yield from _collect({threads.submit(job.run, *chunk): chunk for chunk in trial})
-        seconds_left = (time.perf_counter() - started) * len(rest) / workers
+        idle = time.perf_counter() - started - (time.process_time() - used) / workers
         worth = _SECONDS_WORTH_COMPILING_AGAIN if job.compiles else _SECONDS_WORTH_PROCESSES
-        if seconds_left <= worth or (packed := _try_packing(job)) is None:
+        if idle * len(rest) / workers <= worth or (packed := _try_packing(job)) is None:
             yield from _collect({threads.submit(job.run, *chunk): chunk for chunk in rest})
             return
     # Unlike multiprocessing, loky spawns without running the user's script again.

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 MOST_CELLS = 200_000_000
 # Beyond this, single trials are not kept but run again when they are asked for.
-_BYTES_KEPT = 200_000_000
+_BYTES_KEPT = 100_000_000
 
 
 def simulate(

@@ -81,14 +81,15 @@ class World:
         for effect, chance in zip(effects, chances, strict=True):
             moved = self.moved(levels[None], np.asarray(effect) if effect else None, position, time)
             total += chance * self.law.mean(moved).mean(axis=0)
-        return total
+        # A drift that is centred on a mean of 0 leaves rounding error, which would pass for a true difference.
+        return np.where(np.abs(total) < 1e-13 * abs(self.drift.size), 0.0, total) if self.drift else total
 
     @cached_property
     def _covariate_effects(self) -> distributions.Atoms:
         return distributions.total_effect(self.scenario.covariates.values())
 
     def _bounded(self, level: Floats) -> Floats:
-        """A fixed truth that would leave its range is refused; one drawn from a prior stops at the edge."""
-        if isinstance(self.law, Gaussian) or not self.priors:
+        """A stated truth that would leave its range is refused. One that is drawn or solved for stops at the edge."""
+        if isinstance(self.law, Gaussian):
             return level
         return np.clip(level, 1e-12, 1 if isinstance(self.law, Binary) else None)

@@ -18,6 +18,7 @@ from bayesbandit.trial.scenario import Distribution, Drift, Scenario
 from bayesbandit.trial.world import World
 
 _AUTOMATIC_DRIFT_IN_SDS = 0.5
+_WIDEST_SHIFT = 30.0
 
 
 def build_world(design: Design, model: Model, name: str, scenario: Scenario) -> World:
@@ -40,9 +41,10 @@ def build_world(design: Design, model: Model, name: str, scenario: Scenario) -> 
         level, extra, priors = _stated_parameters(design, scenario)
     law = LAWS[kind](extra)
     world = World(name, scenario, design.looks.size, law, level, level, priors, pool)
-    if scenario.null:
-        world = _under_null(design, world)
-    return _with_drift(design, world)
+    if not scenario.null:
+        return _with_drift(design, world)
+    # Drift moves the means over the trial, so they are put on the bar or the margin once more.
+    return _on_the_border(design, _with_drift(design, _on_the_border(design, _all_alike(design, world))))
 
 
 def _stated_parameters(design: Design, scenario: Scenario) -> tuple[Floats, Floats, dict[int, Distribution]]:
@@ -65,8 +67,8 @@ def _stated_parameters(design: Design, scenario: Scenario) -> tuple[Floats, Floa
     return level, np.array(design.by_arm(given, "", default), float), priors
 
 
-def _under_null(design: Design, world: World) -> World:
-    """All arms get the control's distribution, or the pooled one; in a basket trial, the bar's."""
+def _all_alike(design: Design, world: World) -> World:
+    """All arms get the control's distribution, or the pooled one."""
     control, law, level = design.control_index, world.law, world.level
     if isinstance(law, Ordinal):
         law, level = law.at_odds_ratio(level), np.ones_like(level)
@@ -74,12 +76,17 @@ def _under_null(design: Design, world: World) -> World:
     extra = law.extra[control] if control >= 0 else (law.extra**power).mean(axis=0) ** (1 / power)
     level = np.full_like(level, level[control] if control >= 0 else level.mean())
     world = replace(world, law=type(law)(np.broadcast_to(extra, law.extra.shape).copy()), priors={})
-    world = replace(world, level=level, natural_level=level)
-    target = world.truth(level[None])[0]
+    return replace(world, level=level, natural_level=level)
+
+
+def _on_the_border(design: Design, world: World) -> World:
+    """The null of a basket trial is at the bar, and that of non-inferiority at the margin."""
+    target, control = world.truth(world.level[None])[0], design.control_index
     if design.stopping.bar is not None:
         target[:] = design.stopping.bar
     elif world.scenario.null == "margin" and design.stopping.noninferiority:
-        target[np.arange(len(level)) != control] -= design.sign * design.stopping.noninferiority.margin
+        worse = target[control] - design.sign * design.stopping.noninferiority.margin
+        target[np.arange(len(target)) != control] = worse
     else:
         return world
     return with_truth(world, target)
@@ -87,21 +94,23 @@ def _under_null(design: Design, world: World) -> World:
 
 def with_truth(world: World, target: Floats) -> World:
     """The world with its arms moved on the link scale until their true means are the target."""
+    means = world.truth(world.level[None])[0]
+    if isinstance(world.law, Gaussian):
+        return replace(world, level=world.level + (target - means))
+    if np.array_equal(means, target):
+        return world
 
     def levels(shift: Floats) -> Floats:
         return world.law.shifted(world.level, shift)
 
-    span = (
-        2 * np.abs(target - world.truth(world.level[None])).max() if isinstance(world.law, Gaussian) else 30.0
-    )
     rising = np.sign(world.law.mean(levels(np.ones(1))) - world.law.mean(world.level))
-    shift = _root(
-        lambda x: rising * (world.truth(levels(x)[None])[0] - target), np.full(len(target), -span), span
-    )
+    lowest = np.full(len(target), -_WIDEST_SHIFT)
+    shift = _root(lambda x: rising * (world.truth(levels(x)[None])[0] - target), lowest, _WIDEST_SHIFT)
     moved = replace(world, level=levels(shift))
-    if not np.allclose(moved.truth(moved.level[None])[0], target, rtol=1e-6, atol=1e-9 * span):
+    if not np.allclose(moved.truth(moved.level[None])[0], target, rtol=1e-9, atol=0):
+        wanted = ", ".join(f"{mean:.4g}" for mean in target)
         raise DesignError(
-            f"scenarios.{world.name}: no {type(world.law).__name__.lower()} outcome has means {target}."
+            f"scenarios.{world.name}: this outcome cannot have the means {wanted}. Check the margin."
         )
     return moved
 
@@ -128,12 +137,17 @@ def _with_automatic_drift(design: Design, world: World) -> World:
     """
     law, arm = world.law, max(design.control_index, 0)
     wanted = _AUTOMATIC_DRIFT_IN_SDS * law.sd(world.level)[arm]
+    if world.scenario.null == "margin" and design.outcome.kind != "ordinal":
+        # Only on the outcome's scale do the arms stay a margin apart throughout.
+        room = np.minimum(world.level, 1 - world.level) if design.outcome.kind == "binary" else world.level
+        change = design.sign * float(wanted if isinstance(law, Gaussian) else min(wanted, 1.8 * room.min()))
+        return replace(world, drift=Drift(size=change), drift_offset=-change / 2)
 
     def rise(size: Floats) -> Floats:
         start, end = (law.mean(law.shifted(world.level, side * size / 2))[arm] for side in (-1, 1))
         return np.asarray(end - start)
 
-    most = wanted * 2 if design.outcome.kind == "normal" else 30.0
+    most = wanted * 2 if design.outcome.kind == "normal" else _WIDEST_SHIFT
     size = _root(lambda x: np.abs(rise(x)) - wanted, np.zeros(1), most)
     size = size * design.sign * np.sign(rise(size))
     return replace(world, drift=Drift(size=float(size[0]), scale="link"), drift_offset=-float(size[0]) / 2)

@@ -88,9 +88,8 @@ def test_fingerprints_follow_the_design_its_data_and_its_code(tmp_path):
 def test_a_killed_command_resumes_with_its_seed(tmp_path, cli):
     arguments = ["simulate", DESIGN, "--replicates", 60_000, "--scenario", "null", "--json", "--workers", 1]
     kept = ["--checkpoint", tmp_path / "kept"]
-    process = subprocess.Popen(
-        [sys.executable, "-m", "bayesbandit", *map(str, arguments + kept)], stdout=subprocess.DEVNULL
-    )
+    command = [sys.executable, "-m", "bayesbandit", *map(str, arguments + kept)]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     while len(list(tmp_path.glob("kept/*/*.npz"))) < 3 and process.poll() is None:
         time.sleep(0.01)
     process.kill()

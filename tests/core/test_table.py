@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import bayesbandit as bb
 from bayesbandit.core.spreadsheets import write_sheets
 from bayesbandit.core.table import read_table
+from bayesbandit.core.table_files import read_text
 
 CLEAN = "id,arm,dose\n007,Léa,1.5\n8,B,\n9,Léa,1200.25\n"
 
@@ -31,6 +32,12 @@ def assert_clean(table):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_encodings(read, encoding):
     assert_clean(read(CLEAN, encoding))
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff")))
+def test_utf8_is_never_taken_for_another_encoding(tmp_path, text):
+    (tmp_path / "t.txt").write_bytes(f"é − × {text}".encode())
+    assert read_text(tmp_path / "t.txt") == f"é − × {text}"
 
 
 @pytest.mark.parametrize(

@@ -181,6 +181,24 @@ def test_noninferiority_has_its_level_at_the_margin(design):
     assert results["same"]["noninferiority_power"].estimate == pytest.approx(power, abs=0.012)
 
 
+@pytest.mark.parametrize(
+    ("changes", "name", "figure"),
+    [
+        ({"stopping": {"bar": 0.2, "superiority": 0.975}}, "null_drift", "type_one_error"),
+        (
+            {"control": "A", "stopping": {"noninferiority": {"probability": 0.975, "margin": 0.1}}},
+            "null_margin_drift",
+            "false_noninferiority",
+        ),
+    ],
+)
+def test_a_null_stays_on_its_border_under_drift(design, changes, name, figure):
+    plan = design(arms=["A", "B"], looks={"observed": [2000]}, scenarios={"s": {"mean": 0.3}}, **changes)
+    figures = bb.simulate(plan, 3000, 1, scenario=name)[name]
+    assert figures["arms"]["B"]["truth"] == pytest.approx(0.2)
+    assert 0.015 < figures[figure].estimate < (0.035 if plan.control else 0.06)
+
+
 def test_one_basket_matches_the_binomial(run):
     figures = run(
         {"mean": 0.4},

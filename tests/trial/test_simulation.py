@@ -26,7 +26,7 @@ def test_figures_do_not_depend_on_the_workers(design, monkeypatch):
     plan = design(scenarios={"s": {"mean": RATES}})
     alone = bb.simulate(plan, 11_000, 5, scenario="s", workers=1).to_dict()
     assert bb.simulate(plan, 11_000, 5, scenario="s", workers=3).to_dict() == alone
-    monkeypatch.setattr(workers, "_SECONDS_WORTH_PROCESSES", 0)
+    monkeypatch.setattr(workers, "_SECONDS_WORTH_PROCESSES", -np.inf)
     assert bb.simulate(plan, 11_000, 5, scenario="s", workers=2).to_dict() == alone
 
 
