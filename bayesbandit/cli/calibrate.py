@@ -76,19 +76,18 @@ def command(
             seed=seed,
             runner=runner,
         )
-    if out:
-        result.write(out, overwrite=force)
+    # Printed first, so that a failure to write does not lose the result.
     if as_json:
         print_json(result.to_dict() | {"file": out and str(out)})
-        return
-    _print_tables(result.to_dict())
-    print()
-    for line in (
-        result.verdict(),
-        *result.notes(),
-        f"Wrote {out}." if out else "Add --out NEW.toml to write it.",
-    ):
-        print_text(line)
+    else:
+        _print_tables(result.to_dict())
+        print()
+        for line in (result.verdict(), *result.notes()):
+            print_text(line)
+    if out:
+        result.write(out, overwrite=force)
+    if not as_json:
+        print_text(f"Wrote {out}." if out else "Add --out NEW.toml to write it.")
 
 
 def _print_tables(result: dict[str, Any]) -> None:

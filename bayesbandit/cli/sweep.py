@@ -74,7 +74,7 @@ def command(
             ],
         )
     if out:
-        results.write(out)
+        results.write(out, overwrite=force)
     if plot:
         from bayesbandit.report.sweep_plots import plot_sweep, save_plot
 

@@ -27,7 +27,7 @@ _ENDINGS = {
     "prob_equivalence": ("Equivalence", COLOURS[0]),
     "prob_futility": ("Futility", COLOURS[4]),
     "prob_inferiority": ("Inferiority", COLOURS[1]),
-    "prob_max_size": ("Ran to the end", _PALE),
+    "prob_max_size": ("Inconclusive", _PALE),
 }
 
 
@@ -190,8 +190,9 @@ def plot_trial(
         _evidence(design) if show == "evidence" else ("randomised", "Participants so far", [])
     )
     values = [[look["arms"][arm].get(key, np.nan) for look in looks] for arm in design.arms]
+    winners = [arm for look in looks for arm, row in look["arms"].items() if row["verdict"] == "superior"]
     with axes(ax, (_HALF[0], 2.7)) as ax:
-        handles = _lines_by_arm(ax, results, name, values)
+        handles = _lines_by_arm(ax, results, name, values, winners)
         if thresholds:
             edges = np.arange(len(thresholds) + 1) + 0.5
             handles["Threshold"] = ax.stairs(thresholds, edges, baseline=None, color=GREY, linestyle="--")
@@ -224,15 +225,15 @@ def _sides(results: Simulation, scenario: str | None) -> list[str]:
 
 
 def _lines_by_arm(
-    ax: Axes, results: Simulation, name: str, values: Sequence[Sequence[float]]
+    ax: Axes, results: Simulation, name: str, values: Sequence[Sequence[float]], winners: Sequence[str] = ()
 ) -> dict[str, Any]:
-    """Colours run out with many arms, so then only the control and the arms most often selected have one."""
+    """Colours run out with many arms, so then only the control, winners and those most often selected have one."""
     design, figures = results.design, results[name]["arms"]
     others = [arm for index, arm in enumerate(design.arms) if index != design.control_index]
     if len(others) > len(COLOURS):
-        likeliest = sorted(others, key=lambda arm: -figures[arm]["prob_selected"].estimate)[
-            :_ARMS_SINGLED_OUT
-        ]
+        likeliest = sorted(
+            others, key=lambda arm: (arm not in winners, -figures[arm]["prob_selected"].estimate)
+        )[:_ARMS_SINGLED_OUT]
         others = [arm for arm in others if arm in likeliest]
     handles, rest = {}, {}
     for index, (arm, line) in enumerate(zip(design.arms, values, strict=True)):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesbandit.core.errors import DesignError, InputError
+from bayesbandit.core.errors import DesignError
 from bayesbandit.report import trial_labels as labels
 from bayesbandit.report import trial_plots as plots
 from bayesbandit.report.numbers import number, percent
@@ -17,7 +17,7 @@ from bayesbandit.trial.calibration_thresholds import check_level, usual_level
 from bayesbandit.trial.description import describe, in_words
 from bayesbandit.trial.description_of_scenarios import describe_scenario, scenario_title
 from bayesbandit.trial.design import Design
-from bayesbandit.trial.design_writing import design_text
+from bayesbandit.trial.design_writing import check_unused, design_text
 from bayesbandit.trial.findings import Finding, benchmark_of, findings, in_role
 from bayesbandit.trial.simulation import Simulation
 from bayesbandit.trial.state import Fate
@@ -42,8 +42,7 @@ def write_report(
 
     The type I error is judged against `level`. `design_file` is the name to show in the command that repeats it.
     """
-    if Path(path).exists() and not (overwrite or is_report(path)):
-        raise InputError(f"{path} already exists. Choose another name, or pass overwrite=True.")
+    check_unused(path, overwrite or is_report(path))
     write_page(path, report_html(results, level, design_file))
 
 
@@ -203,6 +202,7 @@ def _example(results: Simulation, title: str, name: str, among: Any) -> dict[str
         "size": int(sizes[middle]),
         "share": float(among.mean()),
         "decisions": told[-_MOST_DECISIONS_TOLD:],
+        "cut": len(told) > _MOST_DECISIONS_TOLD,
         "plots": {
             f"The trial's {show} by look and arm": image(plots.plot_trial(results, trial, name, show))
             for show in ("evidence", "participants")

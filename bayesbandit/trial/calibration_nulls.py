@@ -14,7 +14,6 @@ from bayesbandit.core.runner import Runner
 from bayesbandit.trial.characteristics import Figure, characteristics
 from bayesbandit.trial.design import Design
 from bayesbandit.trial.engine import TrialJob
-from bayesbandit.trial.outcome_laws import Gaussian
 from bayesbandit.trial.scenario import Drift, Scenario
 from bayesbandit.trial.simulation import true_means
 from bayesbandit.trial.world import World
@@ -54,7 +53,7 @@ class Null:
         target = np.full(len(design.arms), self.rate)
         if self.at_margin and (rule := design.stopping.noninferiority):
             target[np.arange(len(target)) != design.control_index] -= design.sign * rule.margin
-        world = at_means(world, target)
+        world = with_truth(world, target)
         return TrialJob(without_futility(design) if self.futility_ignored else design, model, world, seed)
 
 
@@ -72,12 +71,6 @@ def chance_of_claim(figures: dict[str, Any], by_margin: bool) -> Figure:
 def means_of(world: World) -> Floats:
     """The arms' true means, with a prior's mean standing in for it."""
     return np.asarray(world.truth(world.level[None])[0])
-
-
-def at_means(world: World, target: Floats) -> World:
-    if isinstance(world.law, Gaussian):
-        return replace(world, level=world.level + (target - means_of(world)))
-    return world if np.array_equal(means_of(world), target) else with_truth(world, target)
 
 
 def figures_of(jobs: Sequence[TrialJob], replicates: int, runner: Runner) -> list[dict[str, Any]]:

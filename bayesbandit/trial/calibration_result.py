@@ -3,17 +3,16 @@
 import os
 import textwrap
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from bayesbandit.core.errors import BayesBanditError, InputError
+from bayesbandit.core.errors import BayesBanditError
 from bayesbandit.trial.calibration_nulls import Null, chance_of_claim, has_futility, power_figure
 from bayesbandit.trial.calibration_search import interval
 from bayesbandit.trial.calibration_thresholds import leading_threshold
 from bayesbandit.trial.characteristics import Figure
 from bayesbandit.trial.description import by_look
 from bayesbandit.trial.design import Design
-from bayesbandit.trial.design_writing import write_design
+from bayesbandit.trial.design_writing import check_unused, write_design
 from bayesbandit.trial.findings import drift_advice
 
 
@@ -130,8 +129,7 @@ class Calibration:
 
     def write(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the new design, with the old file's comments, and its relative paths still right."""
-        if Path(path).exists() and not overwrite:
-            raise InputError(f"{path} already exists. Choose another name, or pass overwrite=True.")
+        check_unused(path, overwrite)
         stamp = f"Calibrated with seed {self.seed}. {self.verdict()} Calibrate again after any change."
         write_design(self.design, path, self.text, textwrap.fill(stamp, 105))
 

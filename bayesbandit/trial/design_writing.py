@@ -8,7 +8,7 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from bayesbandit.core.errors import DesignError
+from bayesbandit.core.errors import DesignError, InputError
 from bayesbandit.core.files import replacing
 from bayesbandit.core.functions import source_file
 from bayesbandit.core.settings import parse_toml
@@ -16,6 +16,11 @@ from bayesbandit.trial.design import Design
 
 # Marks the lines that say how a design was calibrated, so that the next calibration replaces them.
 STAMP = "#: "
+
+
+def check_unused(path: str | os.PathLike[str], overwrite: bool) -> None:
+    if Path(path).exists() and not overwrite:
+        raise InputError(f"{path} already exists. Choose another name, or pass overwrite=True.")
 
 
 def write_design(design: Design, path: str | os.PathLike[str], original: str = "", stamp: str = "") -> None:

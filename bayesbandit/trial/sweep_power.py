@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesbandit.core.arrays import Floats
 from bayesbandit.core.errors import DesignError
-from bayesbandit.trial.calibration_nulls import at_means, chance_of_claim, figures_of, means_of, power_figure
+from bayesbandit.trial.calibration_nulls import chance_of_claim, figures_of, means_of, power_figure
 from bayesbandit.trial.characteristics import Figure
 from bayesbandit.trial.design import Design
 from bayesbandit.trial.engine import TrialJob
@@ -15,7 +15,7 @@ from bayesbandit.trial.sample_size import resized
 from bayesbandit.trial.sections import MOST_PARTICIPANTS
 from bayesbandit.trial.simulation import Simulation
 from bayesbandit.trial.world import World
-from bayesbandit.trial.world_building import build_world
+from bayesbandit.trial.world_building import build_world, with_truth
 
 _EFFECTS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5)
 _SIZES = (0.5, 0.75, 1.0, 1.5, 2.0)
@@ -64,7 +64,7 @@ def power_curves(results: Simulation, scenario: str | None = None) -> PowerCurve
     effects = {}
     for multiple in _EFFECTS:
         try:
-            moved = at_means(world, origin + multiple * step)
+            moved = with_truth(world, origin + multiple * step)
         except DesignError:
             break  # A rate would leave its range.
         effects[_benefit(design, origin + multiple * step)] = [replace(each, world=moved) for each in jobs]

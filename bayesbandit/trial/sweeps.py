@@ -15,6 +15,7 @@ from bayesbandit.core.seeds import resolve_seed
 from bayesbandit.core.spreadsheets import write_sheets
 from bayesbandit.trial.characteristics import Figure, Truth, average, characteristics
 from bayesbandit.trial.design import Design
+from bayesbandit.trial.design_writing import check_unused
 from bayesbandit.trial.engine import TrialJob
 from bayesbandit.trial.modelling import model_for
 from bayesbandit.trial.scenario import Scenario
@@ -131,8 +132,9 @@ class Sweep:
 
         return pd.DataFrame(self._flat_rows())
 
-    def write(self, path: str | os.PathLike[str]) -> None:
+    def write(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """The summary, as CSV or xlsx."""
+        check_unused(path, overwrite)
         rows = self._flat_rows()
         cells = [[str(v) if isinstance(v, list | dict) else v for v in row.values()] for row in rows]
         write_sheets(path, {"Sweep": [list(rows[0]), *cells]})
