@@ -29,9 +29,8 @@ if __name__ == "__main__":
     seconds = wall_seconds(lambda: subprocess.run([*COMMAND, "--help"], check=True, capture_output=True))
     print(f"--help: {seconds:.2f} s")
     million = ["simulate", shared("reference/designs/four_arm_lag.toml"), "--replicates", 10**6, "--seed", 1]
-    for name, options in (("one scenario", ["--scenario", "reference"]), ("all six scenarios", []))[
-        : 1 + ("--all" in sys.argv)
-    ]:
+    runs = [("one scenario", ["--scenario", "reference"]), ("all six scenarios", [])]
+    for name, options in runs if "--all" in sys.argv else runs[:1]:
         started = time.perf_counter()
         megabytes = peak_megabytes(*million, *options)
         print(f"A million trials, {name}: {megabytes:.0f} MB, {time.perf_counter() - started:.0f} s")

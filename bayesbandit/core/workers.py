@@ -19,6 +19,7 @@ type Results = Generator[tuple[Chunk, Arrays]]
 _SECONDS_WORTH_PROCESSES = 6.0
 _SECONDS_WORTH_COMPILING_AGAIN = 120.0
 _SECONDS_TO_CONNECT = 10
+_SECONDS_TO_FETCH = 3
 
 
 def running(job: Job, chunks: list[Chunk], workers: int | None, scheduler: Any) -> closing[Results]:
@@ -70,10 +71,27 @@ def _on_cluster(job: Job, chunks: list[Chunk], scheduler: Any) -> Results:
             )
         # As a task's result, rather than scattered, the job outlives any worker that holds it.
         shared = client.submit(bytes, packed, pure=False)
-        futures = {client.submit(_run_packed, shared, chunk, pure=False): chunk for chunk in chunks}
+        futures: dict[Any, Chunk] = {}
+        finished, patience = distributed.as_completed(loop=client.loop), _SECONDS_TO_FETCH
+
+        def submit(chunk: Chunk) -> None:
+            futures[future := client.submit(_run_packed, shared, chunk, pure=False)] = chunk
+            finished.add(future)
+
         try:
-            for future, arrays in distributed.as_completed(futures, with_results=True):
-                yield futures.pop(future), arrays
+            for chunk in chunks:
+                submit(chunk)
+            for future in finished:
+                chunk = futures.pop(future)
+                try:
+                    arrays = future.result(timeout=patience)
+                except TimeoutError:
+                    # Fetching from a worker that has just died can stall for minutes. Computing again is quicker.
+                    submit(chunk)
+                    patience *= 2
+                else:
+                    yield chunk, arrays
+                future.release()
         except (distributed.KilledWorker, distributed.CancelledError) as error:
             raise BayesBanditError(f"The cluster could not finish {job.label}: {error}") from None
         finally:

@@ -22,6 +22,8 @@ from bayesbandit.trial.world_building import build_world
 if TYPE_CHECKING:
     import pandas as pd
 
+    from bayesbandit.trial.findings import Finding
+
 MOST_CELLS = 200_000_000
 # Beyond this, single trials are not kept but run again when they are asked for.
 _BYTES_KEPT = 100_000_000
@@ -162,6 +164,12 @@ class Simulation:
                     "with no rule applied and no change of shares at such a look."
                 )
         return notes
+
+    def findings(self) -> "list[Finding]":
+        """What the figures say about the design, and what to change, the gravest first."""
+        from bayesbandit.trial.findings import findings
+
+        return findings(self)
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON that `bayesbandit simulate --json` prints."""

@@ -103,7 +103,10 @@ def test_a_killed_command_resumes_with_its_seed(tmp_path, cli):
 def cluster():
     distributed = pytest.importorskip("distributed")
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1, "silence_logs": 50}
-    with distributed.LocalCluster(n_workers=2, **options) as local, distributed.Client(local) as client:
+    with (
+        distributed.LocalCluster(n_workers=2, **options) as local,
+        distributed.Client(local, set_as_default=False) as client,
+    ):
         yield client
 
 
