@@ -57,18 +57,18 @@ def independent_arms(bound: Bound) -> ConjugateModel | None:
     if values is None or bound.flat(0).shapes != [(len(arms),)]:
         return None
     first, *others = (np.broadcast_to(value, len(arms)).astype(float) for value in values)
-    pair = type(observed.owner.op), type(rate.owner.op), model.rvs_to_transforms[rate]
+    pair = type(observed.owner.op), type(rate.owner.op), type(model.rvs_to_transforms[rate])
 
     def by_arm(values: Any) -> dict[str, float]:
         return dict(zip(arms, np.broadcast_to(values, len(arms)).tolist(), strict=True))
 
     try:
         # PyTensor's Gamma and Exponential take a scale.
-        if pair == (pm.Bernoulli.rv_type, pm.Beta.rv_type, transforms.logodds):
+        if pair == (pm.Bernoulli.rv_type, pm.Beta.rv_type, type(transforms.logodds)):
             return BetaBernoulli(by_arm(first), by_arm(others[0]))
-        if pair == (pm.Poisson.rv_type, pm.Gamma.rv_type, transforms.log):
+        if pair == (pm.Poisson.rv_type, pm.Gamma.rv_type, type(transforms.log)):
             return GammaPoisson(by_arm(first), by_arm(1 / others[0]))
-        if pair == (pm.Poisson.rv_type, pm.Exponential.rv_type, transforms.log):
+        if pair == (pm.Poisson.rv_type, pm.Exponential.rv_type, type(transforms.log)):
             return GammaPoisson(1.0, by_arm(1 / first))
     except ModelError:
         pass
@@ -93,7 +93,7 @@ def gaussian_linear(bound: Bound) -> tuple[LinearPrior, Variable | None, float] 
     noise, power, shape, scale = others[0] if others else None, 0.0, np.inf, 1.0
     if noise is not None:
         inverse, values = isinstance(noise.owner.op, pm.InverseGamma), _constants(bound, _parameters(noise))
-        usual = model.rvs_to_transforms[noise] is transforms.log and noise.ndim == 0
+        usual = type(model.rvs_to_transforms[noise]) is type(transforms.log) and noise.ndim == 0
         if values is None or not usual or not (inverse or isinstance(noise.owner.op, pm.Gamma)):
             return None
         power, shape, scale = (0.5, *values) if inverse else (-0.5, values[0], 1 / values[1])

@@ -35,16 +35,16 @@ class Batch:
         value, gradient, precision = self.kernels.curvature(self.pool, which.astype(np.int64), thetas)
         return value, gradient, precision
 
-    def density(self, which: Ints, thetas: Floats) -> Floats:
+    def density(self, which: Ints, thetas: Floats, single: bool = False) -> Floats:
         """The log density at points by (task, draw, parameter)."""
         sets, lanes = _in_lanes(which, thetas)
-        return np.asarray(self.kernels.density(self.pool, sets, lanes)[0].reshape(thetas.shape[:2]))
+        return np.asarray(self.kernels.density[single](self.pool, sets, lanes)[0].reshape(thetas.shape[:2]))
 
-    def rewards(self, which: Ints, thetas: Floats, stride: Ints | int = 1) -> Floats:
+    def rewards(self, which: Ints, thetas: Floats, stride: Ints | int = 1, single: bool = False) -> Floats:
         """Expected rewards by (task, draw, arm), averaged over every `stride`-th distinct participant."""
         sets, lanes = _in_lanes(which, thetas)
         strides = np.repeat(np.broadcast_to(stride, len(which)), thetas.shape[1] // LANES).astype(np.int64)
-        rewards = self.kernels.rewards(self._reward_pool[0], sets, lanes, strides)[0]
+        rewards = self.kernels.rewards[single](self._reward_pool[0], sets, lanes, strides)[0]
         return np.asarray(rewards.reshape(*thetas.shape[:2], self.program.arms))
 
     @property

@@ -37,7 +37,10 @@ def fingerprint(model: Any) -> bytes | None:
         steps = list(_steps([*(v for role in roles for v in role), *observed, *transformed]))
     except _OpaqueError:
         return None
-    names = [[variable.name for variable in role] for role in roles], [value.name for value in model.value_vars]
+    names = (
+        [[variable.name for variable in role] for role in roles],
+        [value.name for value in model.value_vars],
+    )
     return hashlib.sha256(repr((steps, names, model.named_vars_to_dims, model.coords)).encode()).digest()
 
 
@@ -69,4 +72,9 @@ def _described(op: Any) -> Any:
     if isinstance(op, HasInnerGraph):
         raise _OpaqueError
     inner = [_described(getattr(op, name)) for name in ("scalar_op", "core_op") if hasattr(op, name)]
-    return type(op).__qualname__, str(op), [str(getattr(op, name)) for name in getattr(op, "__props__", ())], inner
+    return (
+        type(op).__qualname__,
+        str(op),
+        [str(getattr(op, name)) for name in getattr(op, "__props__", ())],
+        inner,
+    )

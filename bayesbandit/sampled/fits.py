@@ -27,6 +27,8 @@ class Run(NamedTuple):
 class Standard(NamedTuple):
     rounds: tuple[Round, ...]
     """Of importance sampling. Each adapts to the one before."""
+    single: bool
+    """Whether to try single precision first."""
     kept: int
     """The most draws that are stored."""
     depth: float
@@ -44,10 +46,11 @@ class Standard(NamedTuple):
 STANDARDS: dict[Effort, Standard] = {
     "simulation": Standard(
         rounds=(Round(512, 320), Round(2048, 800), Round(8192, 1400)),
+        single=True,
         kept=2048,
         depth=7.0,
         reward_rows=12,
-        reward_error=0.03,
+        reward_error=0.06,
         runs=(Run(2, 300, 768, 0.8), Run(2, 600, 3072, 0.95)),
         effective=700,
         r_hat=1.05,
@@ -55,6 +58,7 @@ STANDARDS: dict[Effort, Standard] = {
     ),
     "decision": Standard(
         rounds=(Round(16384, 10000), Round(65536, 16000)),
+        single=False,
         kept=16384,
         depth=10.0,
         reward_rows=128,

@@ -64,9 +64,15 @@ def in_numpy(node: Node, arguments: list[Any]) -> list[Any]:
         return arguments[:1]
     if isinstance(node.op, OpFromGraph):
         return evaluate(node.op.inner_outputs, dict(zip(node.op.inner_inputs, arguments, strict=True)))
-    if whole := _WHOLE_ARRAY.get(scalar_op(node) or object):
-        if scalar_op(node) in (scalars.Add, scalars.Mul):
-            arguments = [np.asarray(argument, node.outputs[0].dtype) for argument in arguments]
+    if (kind := scalar_op(node)) and (
+        node.outputs[0].dtype.startswith("float") or kind in (scalars.Add, scalars.Mul)
+    ):
+        # NumPy would take the reciprocal of a whole number as a whole number, and add booleans as "or".
+        arguments = [
+            argument if variable.dtype.startswith("float") else np.asarray(argument, node.outputs[0].dtype)
+            for variable, argument in zip(node.inputs, arguments, strict=True)
+        ]
+    if whole := _WHOLE_ARRAY.get(kind or object):
         return [np.asarray(whole(*arguments)).astype(node.outputs[0].dtype, copy=False)]
     results: list[list[Any]] = [[None] for _ in node.outputs]
     node.op.perform(node, arguments, results)
@@ -99,7 +105,7 @@ def in_jax(node: Node, arguments: list[Any]) -> list[Any]:
         scalars.GammaLn: special.log_gamma,
     }
     if function := quick.get(scalar_op(node)):
-        return [function(arguments[0].astype(np.float64))]
+        return [function(arguments[0].astype(float))]
     if not isinstance(node.op, Elemwise) and np.ndim(arguments[0]):
         # A NumPy array cannot be indexed by a traced one.
         arguments = [jax.numpy.asarray(arguments[0]), *arguments[1:]]

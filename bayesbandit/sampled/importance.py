@@ -16,6 +16,7 @@ _NUMBERS_AT_ONCE = 2**19
 _HOPELESS_SHARE = 0.01
 # No draw may count for more than this many effective draws, or a tail is too thinly covered.
 _HEAVIEST = 8
+_ROUNDING = 0.005
 
 
 def corrected(
@@ -24,7 +25,7 @@ def corrected(
     """Fits of the data sets that pass. `streams` are those of the whole batch."""
     size, sliced = batch.program.size, slices.centres.shape[1] > 1
     rounds = [round_ for round_ in standard.rounds if not sliced or round_.draws >= standard.kept]
-    rotation = directions(batch, which, slices)
+    rotation = directions(batch, which, slices, standard.single)
     shift, stretch = np.zeros((len(which), 1, size)), np.tile(np.eye(size), (len(which), 1, 1))
     going = np.arange(len(which))
     for number, round_ in enumerate(rounds):
@@ -35,7 +36,7 @@ def corrected(
             if number:
                 z = shift[part] + z @ stretch[part].transpose(0, 2, 1)
             thetas, log_jacobian = place(slices.take(part), rotation[part], z)
-            weights = _normalised(batch.density(which[part], thetas) + log_jacobian - log_proposal)
+            weights = _weights(batch, which[part], thetas, log_proposal - log_jacobian, standard.single)
             effective = 1 / np.einsum("td,td->t", weights, weights)
             passed = _passes(weights, effective, round_)
             if passed.any():
@@ -45,6 +46,19 @@ def corrected(
             shift[part[retry]], stretch[part[retry]] = _moments(z[retry], weights[retry], effective[retry])
             again.append(part[retry])
         going = np.concatenate(again)
+
+
+def _weights(batch: Batch, which: Ints, thetas: Floats, log_proposal: Floats, single: bool) -> Floats:
+    """Rounding that matters shows in the heaviest draw, so single precision is checked against double there."""
+    log_density = batch.density(which, thetas, single)
+    weights = _normalised(log_density - log_proposal)
+    if single:
+        heaviest = np.arange(len(which)), weights.argmax(axis=1)
+        with np.errstate(invalid="ignore"):
+            rough = ~(np.abs(batch.curvature(which, thetas[heaviest])[0] - log_density[heaviest]) < _ROUNDING)
+        if rough.any():
+            weights[rough] = _weights(batch, which[rough], thetas[rough], log_proposal[rough], False)
+    return weights
 
 
 def _normalised(log_weights: Floats) -> Floats:

@@ -33,6 +33,9 @@ class Inference:
         self.standard = STANDARDS[effort]
         self.invalid, self.improper = np.zeros(len(start), bool), np.zeros(len(start), bool)
         self.centres = start.copy()
+        # The search for a mode would only run down the funnel's neck, so its spread is held where it starts.
+        parents = [pivot.index for pivot in batch.program.pivots if pivot.parent]
+        self._held = parents[0] if len(parents) == 1 else -1
 
     def fits(self, warm: Floats | None, earlier: Earlier | None) -> Iterator[Fit]:
         """`warm` holds the last look's modes."""
@@ -49,17 +52,22 @@ class Inference:
             starts = np.vstack([starts[:1], *rivals.get(int(position), ()), starts[1:]])
             yield nuts(self.batch, int(position), starts, root, is_warm, self.streams.part(3), self.standard)
 
+    def _climb(self, which: Ints, starts: Floats) -> Modes:
+        if self._held >= 0:
+            starts = np.where(np.arange(starts.shape[1]) == self._held, self.start[which], starts)
+        return find_modes(self.batch, which, starts, np.full(len(which), self._held))
+
     def _modes(self, warm: Floats | None) -> Modes:
         everyone, size = np.arange(len(self.start)), self.batch.program.size
         if size > MOST_FOR_LAPLACE:
             heights = self.batch.density(everyone, np.repeat(self.start[:, None], LANES, axis=1))[:, 0]
             roots = np.broadcast_to(np.eye(size), (len(everyone), size, size))
             return Modes(self.start, roots, heights, np.zeros(len(everyone), bool))
-        modes = find_modes(self.batch, everyone, self.start if warm is None else warm)
+        modes = self._climb(everyone, self.start if warm is None else warm)
         if warm is not None and len(
             lost := np.flatnonzero(~modes.settled & (warm != self.start).any(axis=1))
         ):
-            cold = find_modes(self.batch, lost, self.start[lost])
+            cold = self._climb(lost, self.start[lost])
             for name in ("centre", "root", "height", "settled"):
                 getattr(modes, name)[lost] = getattr(cold, name)
         return modes
@@ -69,6 +77,7 @@ class Inference:
         program, which = self.batch.program, np.flatnonzero(left)
         bend = np.zeros((len(left), len(program.pivots)))
         bend[which] = bends(self.batch, which, modes.take(which), self.start[which])
+        bend[:, [pivot.index == self._held for pivot in program.pivots]] = np.inf
         bent, allowed = (bend > _BENT).sum(axis=1), np.ones(len(left), bool)
         # Slices along a mixture prior cross its modes; other second modes are beyond this method.
         allowed[excluded] = any(pivot.mixture for pivot in program.pivots)
@@ -97,7 +106,7 @@ class Inference:
             noise = self.streams.part(2).generator(int(position)).normal(size=(_OTHER_STARTS, size))
             starts = self.start[position] + noise * np.maximum(np.abs(centre - self.start[position]), 1)
             starts[0] = 2 * self.start[position] - centre
-            found = find_modes(self.batch, np.full(_OTHER_STARTS, position), starts)
+            found = self._climb(np.full(_OTHER_STARTS, position), starts)
             found = found.take(np.flatnonzero(found.settled))
             distance = np.linalg.norm(np.linalg.solve(root, (found.centre - centre).T), axis=0)
             rival = (distance > 4) & (found.log_mass > modes.take(np.array([position])).log_mass - 8)

@@ -15,13 +15,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from bayesbandit.sampled.precision import in_single_precision, narrowed
 from bayesbandit.sampled.program import BUILDING, Program, Staged, remembered
 
 LANES = 32
 """Draws that go through each row together, in SIMD registers."""
 BLOCK = 32
 """Rows that are differentiated together."""
-
 
 
 class Pool(NamedTuple):
@@ -73,13 +73,21 @@ def _curvature(program: Program, pool: Pool, which: Any, theta: Any) -> Any:
     return value, gradient, -hessian
 
 
-def _across_lanes(stage: Staged, pool: Pool, which: Any, thetas: Any) -> tuple[Any, Callable[[Any], Any]]:
+def _across_lanes(
+    stage: Staged, single: bool, pool: Pool, which: Any, thetas: Any
+) -> tuple[Any, Callable[[Any], Any]]:
+    """The common part, and the function that gives a row's. Sums over the rows stay in double precision."""
     base, carried = jax.vmap(stage.common, (1, None), -1)(thetas.T, pool.statistics[which])
-    return base, lambda row: jax.vmap(stage.row, (-1, None), axis_size=LANES)(carried, row)  # type: ignore[type-var]
+    if stage.row is None:
+        return base, jnp.zeros_like
+    of_row = jax.vmap(stage.row, (-1, None), axis_size=LANES)
+    if single:
+        of_row, carried = in_single_precision(of_row, carried, pool.rows[0]), jax.tree.map(narrowed, carried)
+    return base, lambda row: of_row(carried, row).astype(jnp.float64)
 
 
-def _density(program: Program, pool: Pool, which: Any, thetas: Any) -> Any:
-    prior, of_row = _across_lanes(program.density, pool, which, thetas)
+def _density(program: Program, single: bool, pool: Pool, which: Any, thetas: Any) -> Any:
+    prior, of_row = _across_lanes(program.density, single, pool, which, thetas)
     if program.density.row is None:
         return (prior,)
     first, count = pool.spans[which]
@@ -91,9 +99,9 @@ def _density(program: Program, pool: Pool, which: Any, thetas: Any) -> Any:
     return (lax.fori_loop(first, first + count, add, prior),)
 
 
-def _rewards(program: Program, pool: Pool, which: Any, thetas: Any, stride: Any) -> Any:
+def _rewards(program: Program, single: bool, pool: Pool, which: Any, thetas: Any, stride: Any) -> Any:
     """Each arm's reward, averaged over every `stride`-th row."""
-    whole, of_row = _across_lanes(program.reward, pool, which, thetas)
+    whole, of_row = _across_lanes(program.reward, single, pool, which, thetas)
     if program.reward.row is None:
         return (whole.T,)
     first, count = pool.spans[which]
@@ -166,8 +174,10 @@ class Kernels:
 
         size = program.size
         self.curvature = Kernel(partial(_curvature, program), size * size, "the model")
-        self.density = Kernel(partial(_density, program), LANES * size)
-        self.rewards = Kernel(partial(_rewards, program), LANES * max(size, program.arms))
+        # Each in double precision, then in single.
+        self.density = [Kernel(partial(_density, program, single), LANES * size) for single in (False, True)]
+        widest = LANES * max(size, program.arms)
+        self.rewards = [Kernel(partial(_rewards, program, single), widest) for single in (False, True)]
         self.nuts = Kernel(partial(nuts_steps, program), 8 * STEPS * size, "NUTS for the model")
 
 
@@ -182,6 +192,8 @@ def kernels_for(program: Program, columns: int) -> Kernels:
         shapes = [np.zeros(length) for length in (program.size, program.statistics, columns + 1)]
         with jax.enable_x64(True):
             text = jax.jit(everything, keep_unused=True).lower(*shapes).as_text()
-        return remembered(("kernels", program.arms, hashlib.sha256(text.encode()).digest()), lambda: Kernels(program))
+        return remembered(
+            ("kernels", program.arms, hashlib.sha256(text.encode()).digest()), lambda: Kernels(program)
+        )
 
     return remembered(("kernels of", program), look_up)

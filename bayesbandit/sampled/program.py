@@ -46,6 +46,8 @@ class Pivot(NamedTuple):
     bounded: bool
     """Whether it is on a log or logit scale, so that steps of 1 are meaningful."""
     mixture: bool = False
+    parent: bool = False
+    """Whether other priors depend on it, so that the joint density may have no mode."""
 
 
 @dataclass(frozen=True, eq=False)

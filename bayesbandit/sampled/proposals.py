@@ -29,14 +29,14 @@ def standard_draws(streams: Streams, count: int, size: int, leading: int) -> tup
     return _shifted(_sobol(count, size), shifts, _quantiles(heavy), _quantiles(light), leading)
 
 
-def directions(batch: Batch, which: Ints, slices: Slices) -> Floats:
+def directions(batch: Batch, which: Ints, slices: Slices, single: bool) -> Floats:
     """Rotations whose first columns are the pivot, the differences between arms and their common level."""
     size, sets = batch.program.size, np.arange(len(which))
     best = slices.log_mass.argmax(axis=1)
     points = np.repeat(slices.centres[sets, best][:, None], (size // LANES + 1) * LANES, axis=1)
     points[:, 1 : size + 1] += slices.roots[sets, best].transpose(0, 2, 1)
     stride = np.maximum(batch.distinct_participants[which] // _ROWS_FOR_DIRECTIONS, 1)
-    rewards = batch.rewards(which, points, stride)
+    rewards = batch.rewards(which, points, stride, single)
     with np.errstate(invalid="ignore"):
         slopes = np.nan_to_num(rewards[:, 1 : size + 1] - rewards[:, :1], posinf=0, neginf=0)
     wanted = [slopes[..., 1:] - slopes[..., :1], slopes[..., :1]]

@@ -42,7 +42,9 @@ class ModelGraph:
         self.values = [model.rvs_to_values[variable] for variable in model.free_RVs]
         self.columns = [data.type(name) for name, data in opened.data.items()]
         dims = {dim for data in opened.data.values() for dim in model.named_vars_to_dims.get(data.name, ())}
-        self.row_counts = [model.dim_lengths[dim] for dim in dims if dim]
+        self.row_counts = [
+            model.dim_lengths[dim] for dim in dims if isinstance(model.dim_lengths.get(dim), SharedVariable)
+        ]
         factors, named = [*model.basic_RVs, *model.potentials], [*model.free_RVs, *model.deterministics]
         graphs = [
             *model.logp(factors, sum=False),
@@ -72,10 +74,16 @@ class ModelGraph:
         return table
 
     def _detached(self, graphs: Sequence[Variable], data: Sequence[Variable]) -> list[Variable]:
-        shared = (v for v in graph_inputs(graphs) if isinstance(v, SharedVariable) and hasattr(v, "dtype"))
-        swaps = {variable: pt.constant(variable.get_value(), dtype=variable.dtype) for variable in shared}
-        swaps |= dict(zip(data, self.columns, strict=True))
-        swaps |= dict.fromkeys(self.row_counts, self.columns[0].shape[0])
+        # PyMC's initial points hold copies of the shared variables, which have the same storage.
+        swapped = {old.container: new for old, new in zip(data, self.columns, strict=True)}
+        swapped |= {count.container: self.columns[0].shape[0] for count in self.row_counts}
+        swaps = {
+            old: swapped[old.container]
+            if old.container in swapped
+            else pt.constant(old.get_value(), dtype=old.dtype)
+            for old in graph_inputs(graphs)
+            if isinstance(old, SharedVariable) and hasattr(old, "dtype")
+        }
         copies = clone_replace([pt.as_tensor(graph) for graph in graphs], swaps)
         merged = FunctionGraph(outputs=copies, clone=False)
         MergeOptimizer().rewrite(merged)

@@ -74,8 +74,13 @@ class FlatGraph:
             held, shapes = held + graph.columns, shapes + [(rows,)] * len(graph.columns)
         self.statistics, self._held = _unpacked(held, shapes)
         # A statistic may need a parameter's shape, though never its value.
-        blanks = {value: pt.zeros(shape, value.dtype) for value, shape in zip(graph.values, self.shapes, strict=True)}
-        self._summaries = Batched(clone_replace([*held, *graph.starts, *graph.in_range], blanks), graph.columns)
+        blanks = {
+            value: pt.zeros(shape, value.dtype)
+            for value, shape in zip(graph.values, self.shapes, strict=True)
+        }
+        self._summaries = Batched(
+            clone_replace([*held, *graph.starts, *graph.in_range], blanks), graph.columns
+        )
         self._variables: dict[str, Batched] = {}
 
     def flatten(self, outputs: Sequence[Variable], arm: Variable | None = None) -> list[Variable]:
@@ -191,7 +196,7 @@ class FlatGraph:
         def row(traced: dict[int, Any], cells: Any) -> Any:
             given = known | {carried[index]: value for index, value in traced.items()}
             given |= {column: cells[at : at + 1].astype(column.dtype) for at, column in enumerate(columns)}
-            return jnp.sum(value_of(rewritten.outputs[1], run(late, given, in_jax)), dtype=jnp.float64)
+            return jnp.sum(value_of(rewritten.outputs[1], run(late, given, in_jax)), dtype=float)
 
         return Staged(common, None if by_row is None else row)
 
@@ -203,7 +208,8 @@ class FlatGraph:
             logged = any(scalar_op(node) is scalars.Exp and variable in node.inputs for node in nodes)
             bounded = logged or model.rvs_to_transforms[variable] is not None
             if np.prod(shape) == 1 and (bounded or mixture):
-                found.append(Pivot(index, bounded, mixture))
+                parent = any(depends(other, [variable]) for other in model.free_RVs if other is not variable)
+                found.append(Pivot(index, bounded, mixture, parent))
             index += int(np.prod(shape))
         return tuple(found[:MOST_PIVOTS])
 

@@ -25,7 +25,9 @@ class Opened(NamedTuple):
 
     def holding(self, table: Floats) -> Any:
         """The model, with these rows put in its containers."""
-        dims = {dim for data in self.data.values() for dim in self.model.named_vars_to_dims.get(data.name, ())}
+        dims = {
+            dim for data in self.data.values() for dim in self.model.named_vars_to_dims.get(data.name, ())
+        }
         for dim in dims - {None}:
             self.model.set_dim(dim, len(table), range(len(table)))
         for container, values in zip(self.data.values(), table.T, strict=True):
@@ -135,7 +137,9 @@ class FunctionSource(PymcSource):
             data = {}
             for name in names:
                 whole_numbers = name in levels or name in whole
-                data[name] = pm.Data(f"{name}_column", np.zeros(2, int if whole_numbers else float), dims="row")
+                data[name] = pm.Data(
+                    f"{name}_column", np.zeros(2, int if whole_numbers else float), dims="row"
+                )
             try:
                 self.function(**data, **constants)
             except BayesBanditError:

@@ -1,6 +1,6 @@
 """Special functions that XLA turns into a few SIMD instructions. They take most of a likelihood's time.
 
-The logistic ones have a relative error of 1e-7 × (1 + |x|), and log Γ an absolute error under 1e-9.
+The logistic ones have a relative error of 3e-7 × (1 + |x|), and log Γ an absolute error under 1e-9.
 """
 
 from functools import partial
@@ -11,13 +11,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-_LOG1P_OVER_X = np.polynomial.Chebyshev.interpolate(lambda x: np.log1p(x) / x, 8, [0, 1])
-_LOG1P_TERMS = [float(term) for term in _LOG1P_OVER_X.convert(kind=np.polynomial.Polynomial).coef]
+_LOG1P_OVER_X = np.polynomial.Chebyshev.interpolate(lambda x: np.log1p(x) / x, 7, [0, 1])
+_LOG1P_TERMS: list[Any] = [float(term) for term in _LOG1P_OVER_X.convert(kind=np.polynomial.Polynomial).coef]
 _STIRLING_FROM = 6
 
 
 def _decay(x: Array) -> Array:
-    return jnp.exp(-jnp.abs(x.astype(jnp.float32)))
+    return jnp.exp(-jnp.abs(jnp.asarray(x, jnp.float32)))
 
 
 @jax.custom_jvp
@@ -39,10 +39,15 @@ def softplus(x: Array, mirrored: bool = False) -> Array:
 
     `mirrored` takes |x| from −x, which lets XLA see that softplus(y) and softplus(−y) share their second term.
     """
-    decay, series = _decay(-x if mirrored else x), jnp.float32(_LOG1P_TERMS[-1])
-    for term in _LOG1P_TERMS[-2::-1]:
-        series = series * decay + term
-    return jnp.maximum(x, 0) + (series * decay).astype(x.dtype)
+    decay = _decay(-x if mirrored else x)
+    # Estrin's scheme, whose steps do not wait for each other as Horner's do.
+    terms, power = list(_LOG1P_TERMS), decay
+    while len(terms) > 1:
+        terms, power = (
+            [low + high * power for low, high in zip(terms[::2], terms[1::2], strict=True)],
+            power * power,
+        )
+    return jnp.where(x > 0, x, 0) + (terms[0] * decay).astype(x.dtype)
 
 
 @softplus.defjvp
