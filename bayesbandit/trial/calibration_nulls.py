@@ -103,6 +103,11 @@ def nulls_for(
     base = design.scenarios[name]
     world = build_world(design, model, name, base.model_copy(update={"null": True, "drift": None}))
     stated = float(means_of(world)[0])
+    if not _in_range(design, stated):
+        raise DesignError(
+            f"scenarios.{name}: at a mean of {stated:g} all outcomes are the same, so it is no null to calibrate on."
+        )
+    asked_for = rates is not None
     rates = _default_rates(design, model, world) if rates is None else _checked(design, rates)
     drifts: list[Drift | Literal["automatic"] | None] = [None]
     if drift:
@@ -120,18 +125,18 @@ def nulls_for(
     # Dropping an arm sends its participants to the others, so following the rule is not always the safer case.
     nulls += [null(central, ignored=False)] if ignored else []
     nulls += [null(central, each, True) for each in drifts] if kind == "margin" else []
-    return [each for each in nulls if _is_possible(each, design, model, required=each.rate == central)]
+    return [n for n in nulls if _is_possible(n, design, model, required=asked_for or n.rate == central)]
 
 
 def _is_possible(null: Null, design: Design, model: Model, required: bool) -> bool:
-    """A margin or a drift can take a rate near the end of the range out of bounds. Then it is no null."""
+    """A margin can take an end of the default range out of bounds. Then it is no null."""
     try:
-        means = null.job(design, model, 0).world.level
+        null.job(design, model, 0)
     except DesignError:
-        if required and null.scenario.drift is None:
+        if required:
             raise
         return False
-    return bool(np.isfinite(means).all())
+    return True
 
 
 def _default_rates(design: Design, model: Model, null: World) -> list[float]:

@@ -5,6 +5,8 @@ import textwrap
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from bayesbandit.core.errors import BayesBanditError
 from bayesbandit.trial.calibration_nulls import Null, chance_of_claim, has_futility, power_figure
 from bayesbandit.trial.calibration_search import interval
@@ -164,6 +166,11 @@ class Calibration:
             loosest, strictest = (by_look(leading_threshold(bound)) for bound in self.bounds)
             if not isinstance(leading_threshold(self.design), tuple):
                 notes.append(f"Another seed would give a threshold from about {loosest} to {strictest}.")
+        if not self.at_loosest and np.min(leading_threshold(self.design)) < 1 - 4 * self.target:
+            notes.append(
+                "This threshold is weak evidence by itself. The error is held by the prior, by other rules or by "
+                "a lack of events, so try a wider range of null rates before you rely on it."
+            )
         if has_futility(self.design):
             notes.append(
                 "Futility is non-binding: the error holds whether or not the committee follows that rule."

@@ -93,7 +93,11 @@ def in_role(results: "Simulation", role: str) -> str | None:
 
 
 def _percent(chance: float) -> str:
-    return f"{chance:.0%}" if 0.0995 <= chance < 0.985 else f"{chance:.{1 if chance >= 0.00095 else 2}%}"
+    return (
+        f"{chance:.0%}"
+        if 0.0995 <= chance < 0.985
+        else f"{chance:.{1 if chance >= 0.00095 or not chance else 2}%}"
+    )
 
 
 def _apart(first: Figure, second: Figure) -> bool:

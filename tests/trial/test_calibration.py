@@ -75,9 +75,10 @@ def test_with_a_control_a_harm_threshold_of_its_own_stays():
 
 def test_the_worst_of_the_null_rates_sets_the_threshold():
     # With few events, a uniform prior makes a claim rare.
-    alone, both = (calibrate(BINARY, null_rates=rates) for rates in ([0.01], [0.01, 0.4]))
+    alone, both = (calibrate(BINARY, null_rates=rates) for rates in ([0.002], [0.002, 0.4]))
     assert both.superiority > alone.superiority
     assert both.worst.null.rate == 0.4
+    assert any("weak evidence" in note for note in alone.notes())
     assert [check.null.rate for check in calibrate(BINARY, replicates=500).checks] == pytest.approx(
         [0.2, 0.3, 0.355]
     )
@@ -143,6 +144,16 @@ def test_targets_out_of_reach_are_named():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(bb.InputError, match=message):
         bb.calibrate(BINARY, **options)
+
+
+def test_a_null_that_cannot_exist_is_refused_and_not_passed_over():
+    with pytest.raises(bb.DesignError, match="no null to calibrate on"):
+        calibrate(BINARY.replace(scenarios={"hoped": {"mean": {"c": 0, "t": 0.1}}}))
+    with pytest.raises(bb.DesignError, match="cannot have the means"):
+        calibrate(
+            BINARY.replace(stopping={"noninferiority": {"probability": 0.9, "margin": 0.1}}),
+            null_rates=[0.3, 0.95],
+        )
 
 
 def test_the_workers_do_not_change_the_result():
