@@ -97,7 +97,9 @@ def kills(folder, count):
         time.sleep(rng.uniform(0, 0.04))
         os.kill(pid, signal.SIGKILL)
         steps += finish(pid, reader, -signal.SIGKILL)
-        mid_write += Path(f"{trial.path}-journal").exists()
+        # An idle journal begins with zeros.
+        journal = Path(f"{trial.path}-journal")
+        mid_write += journal.exists() and any(journal.read_bytes()[:28])
     print(f"SIGKILL {count} times, {mid_write} of them inside a write: {check(trial, steps)}")
 
 

@@ -1,2 +1,2 @@
-from .ledger import LedgerError as LedgerError
+from .database import LedgerError as LedgerError
 from .trial import Trial as Trial

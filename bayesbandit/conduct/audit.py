@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from bayesbandit.conduct import committee, enrolment, looks
+from bayesbandit.conduct.database import FORMAT, LedgerError
 from bayesbandit.conduct.history import History
-from bayesbandit.conduct.ledger import FORMAT, Body, Entry, Ledger, LedgerError
+from bayesbandit.conduct.ledger import Body, Entry, Ledger
 from bayesbandit.conduct.outcomes import Outcome, follows
 from bayesbandit.conduct.protocol import DESIGN_KINDS, Protocol
 from bayesbandit.conduct.schedule import as_moment, elapsed_since, progress

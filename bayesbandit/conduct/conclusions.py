@@ -96,12 +96,13 @@ def conclude(history: History, replicates: int | None, seed: int) -> Conclusions
         check_count("replicates", replicates, MOST_REPLICATES, 0)
     seed, analysis = resolve_seed(seed), current_analysis(history)
     design, rows = analysis.design, analysis.rows
-    known, notes = ~np.isnan(rows.outcome[0]), []
+    known = ~np.isnan(rows.outcome[0])
     if history.protocol.stored["baskets"] or len(design.arms) < 2 or not known.any():
         why = "No participant was randomised" if known.any() else "No outcome is known"
         return Conclusions(analysis, "", None, {}, None, (f"{why}, so only the posterior is given.",))
     scale, values, scores = _on_one_scale(rows, design.outcome.kind)
     reference, test = max(int(analysis.before.control[0]), 0), None
+    notes: list[str] = []
     if replicates != 0:
         course = _course(history, scores, notes)
         test = rerandomise(course, replicates or _usual_replicates(course), seed) if course.stages else None

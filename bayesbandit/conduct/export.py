@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from bayesbandit.conduct.database import is_ledger
 from bayesbandit.conduct.history import History
 from bayesbandit.conduct.ledger import Entry
 from bayesbandit.core.errors import InputError
@@ -15,6 +16,14 @@ type Row = list[Any]
 
 _MOST_ROWS, _LONGEST_CELL = 1_048_575, 32_000
 _LOOK_FIGURES = ("n", "mean", "low", "high", "prob_best", "prob_better_than_control", "next_share")
+
+
+def check_output(path: Path, force: bool) -> None:
+    """Refuse to write over a file unasked, and over any ledger at all."""
+    if path.is_file() and is_ledger(path):
+        raise InputError(f"{path} is a trial's ledger, which is never replaced. Choose another name.")
+    if path.exists() and not force:
+        raise InputError(f"{path} already exists. Choose another name, or replace it with --force.")
 
 
 def export(history: History, entries: Iterable[Entry], path: Path) -> None:

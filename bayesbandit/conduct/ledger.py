@@ -2,37 +2,21 @@
 
 import hashlib
 import json
-import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from bayesbandit.core.errors import BayesBanditError, InputError
+from bayesbandit.conduct import database
+from bayesbandit.conduct.database import LedgerError
 
 type Body = dict[str, Any]
 
-FORMAT = 1
-_APPLICATION = int.from_bytes(b"bbTL")
-_SECONDS_TO_WAIT = 60
 # A long read would keep others from enrolling, so the chain is read in pieces.
 _ROWS_READ_AT_ONCE = 5000
 _COLUMNS = "number, time, kind, participant, topic, body, digest"
-_SCHEMA = (
-    "CREATE TABLE entries (number INTEGER PRIMARY KEY, time TEXT NOT NULL, kind TEXT NOT NULL, "
-    "participant TEXT, topic TEXT, body TEXT NOT NULL, digest TEXT NOT NULL)",
-    "CREATE TABLE head (number INTEGER NOT NULL, digest TEXT NOT NULL)",
-    "CREATE INDEX by_kind ON entries (kind)",
-    "CREATE INDEX by_participant ON entries (participant) WHERE participant IS NOT NULL",
-    "CREATE INDEX by_topic ON entries (topic) WHERE topic IS NOT NULL",
-)
-
-
-class LedgerError(BayesBanditError):
-    """A ledger that cannot be read or written, or is not whole."""
 
 
 class Entry(NamedTuple):
@@ -61,98 +45,35 @@ def chained(previous: str, fields: tuple[Any, ...]) -> str:
     return hashlib.sha256(json.dumps([previous, *fields], default=repr).encode()).hexdigest()
 
 
-def is_ledger(path: Path) -> bool:
-    try:
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True)) as connection:
-            return bool(connection.execute("PRAGMA application_id").fetchone()[0] == _APPLICATION)
-    except sqlite3.Error:
-        return False
-
-
-@dataclass(frozen=True)
 class Ledger:
-    """It holds no connection, so threads and processes may share it."""
+    """Threads may share it, and any number of processes may have one for the same file."""
 
-    path: Path
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._writer: database.Writer | None = None
 
-    @classmethod
-    def create(cls, path: Path, start: Body) -> "Ledger":
-        try:
-            os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-        except FileExistsError:
-            raise InputError(
-                f"{path} already exists. A ledger is never replaced: choose another name."
-            ) from None
-        except OSError as error:
-            raise InputError(f"Cannot create {path}: {error.strerror}.") from None
-        ledger = cls(path.resolve())
-        try:
-            with ledger._connected() as connection:
-                connection.execute("BEGIN IMMEDIATE")
-                connection.execute(f"PRAGMA application_id = {_APPLICATION}")
-                connection.execute(f"PRAGMA user_version = {FORMAT}")
-                for statement in (*_SCHEMA, "INSERT INTO head VALUES (0, '')"):
-                    connection.execute(statement)
-                pages = Pages(connection, path)
-                pages.append("start", {"format": FORMAT, **start})
-                pages.commit()
-        except BaseException:
-            path.unlink()
-            raise
-        return ledger
+    @staticmethod
+    def create(path: Path, start: Body) -> None:
+        with database.creating(path) as connection:
+            pages = Pages(connection, path)
+            pages.append("start", {"format": database.FORMAT, **start})
+            pages.mark_end()
 
     @contextmanager
     def reading(self) -> Iterator["Pages"]:
-        with self._connected() as connection:
-            self._check_format(connection)
+        with database.reading(self.path) as connection:
             yield Pages(connection, self.path)
 
     @contextmanager
     def writing(self) -> Iterator["Pages"]:
         """One writer at a time. What it appends is all on disk when the block ends, or none of it is."""
-        with self._connected() as connection:
-            connection.execute("BEGIN IMMEDIATE")
-            self._check_format(connection)
+        if (writer := self._writer) is None or not writer.is_current:
+            writer = self._writer = database.Writer(self.path)
+        with writer.transaction() as connection:
             pages = Pages(connection, self.path)
             pages.check_end()
             yield pages
-            pages.commit()
-
-    @contextmanager
-    def _connected(self) -> Iterator[sqlite3.Connection]:
-        if not self.path.is_file():
-            raise InputError(f"There is no ledger {self.path}. Make one with `bayesbandit trial start`.")
-        try:
-            address = f"{self.path.as_uri()}?mode=rw"
-            with closing(
-                sqlite3.connect(address, _SECONDS_TO_WAIT, isolation_level=None, uri=True)
-            ) as opened:
-                # With a rollback journal, a finished write is in the one file. EXTRA syncs its folder too.
-                opened.execute("PRAGMA synchronous = EXTRA")
-                opened.execute("PRAGMA trusted_schema = OFF")
-                yield opened
-        except sqlite3.Error as error:
-            name = getattr(error, "sqlite_errorname", "")
-            if name == "SQLITE_NOTADB":
-                raise LedgerError(f"{self.path} is not a trial's ledger.") from None
-            hint = " The disk may be full." if name.startswith("SQLITE_IOERR") else ""
-            raise LedgerError(f"Cannot use {self.path}: {error}.{hint} Nothing was recorded.") from None
-
-    def _check_format(self, connection: sqlite3.Connection) -> None:
-        if connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
-            hint = "" if self.path.stat().st_size else " It is empty: delete it, and start the trial again."
-            raise LedgerError(f"{self.path} is not a trial's ledger.{hint}")
-        if (version := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
-            raise LedgerError(
-                f"{self.path} has format {version}, which is newer than this release's {FORMAT}. "
-                "Upgrade bayesbandit to open it."
-            )
-        # Triggers and views are code, and would run as the file is used.
-        defined = connection.execute("SELECT sql FROM sqlite_master WHERE substr(name, 1, 7) != 'sqlite_'")
-        if {sql for (sql,) in defined} != set(_SCHEMA) or connection.execute(
-            "SELECT 1 FROM sqlite_master WHERE type IN ('trigger', 'view')"
-        ).fetchone():
-            raise LedgerError(f"{self.path} is not whole: its tables were changed by another program.")
+            pages.mark_end()
 
 
 class Pages:
@@ -177,10 +98,9 @@ class Pages:
         self._connection.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", (*fields, self.digest))
         return self.count
 
-    def commit(self) -> None:
+    def mark_end(self) -> None:
         if self.count != self._count_on_disk:
             self._connection.execute("UPDATE head SET number = ?, digest = ?", (self.count, self.digest))
-        self._connection.execute("COMMIT")
 
     def about(self, participant: str) -> list[Entry]:
         return self._select("participant = ? ORDER BY number", participant)

@@ -5,10 +5,12 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from bayesbandit.conduct.enrolment import closed_because
 from bayesbandit.conduct.history import History, Snapshot
-from bayesbandit.conduct.ledger import Body
+from bayesbandit.conduct.ledger import Body, now
 from bayesbandit.conduct.protocol import Protocol
-from bayesbandit.conduct.schedule import Progress
+from bayesbandit.conduct.schedule import Progress, elapsed_since, progress
+from bayesbandit.conduct.status import REHEARSAL_NOTE
 from bayesbandit.conduct.transcript import Transcript, stored
 from bayesbandit.core.arrays import Floats
 from bayesbandit.core.errors import InputError
@@ -90,8 +92,24 @@ def plain_decision(decision: Decision) -> Body:
     }
 
 
+def next_look(history: History, reason: str | None, time: float | None) -> tuple[Body, Look]:
+    """The look that is due or, given a reason, the last one; and what the ledger keeps of it."""
+    design, snapshot = history.protocol.design, history.snapshot()
+    if history.state["stop"]:
+        raise InputError(f"There is no look to take: {closed_because(history.state, 0, 1)}")
+    elapsed = elapsed_since(history.start["opened"], now(), design) if time is None else float(time)
+    reached = progress(design, history.state["looks_taken"], snapshot, elapsed)
+    passed = looks_to_pass(design, reached, reason is not None)
+    remarks = [REHEARSAL_NOTE] if history.start["rehearsal"] else []
+    if not reached.due or passed:
+        remarks.append(f"The last look was taken out of turn. {reached}")
+    elif reached.look < len(design.looks) and reached.reached >= design.looks.triggers[reached.look]:
+        remarks.append(f"Look {reached.look + 1} is due already, if the trial goes on.")
+    body, look = look_entry(history, snapshot, passed, remarks)
+    return body | {"elapsed": elapsed} | ({"reason": reason} if reason else {}), look
+
+
 def look_entry(history: History, snapshot: Snapshot, passed: int, remarks: list[str]) -> tuple[Body, Look]:
-    """The next look, and what the ledger keeps of it. Nothing is written."""
     protocol, state = history.protocol, state_from(history.state)
     fit = analysis_at(history, protocol, protocol.model(), snapshot, state, state.looks_taken + passed)
     transcript, observed = Transcript(fit.arrays), information(fit.rows)

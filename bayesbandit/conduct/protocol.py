@@ -117,7 +117,7 @@ def _parsed(text: str, source: str, directory: Path, scenarios: bool = True) -> 
     from bayesbandit.core.settings import parse_toml
     from bayesbandit.trial.design import Design
 
-    settings = parse_toml(text, source) | {"directory": directory}
+    settings: dict[str, Any] = parse_toml(text, source) | {"directory": directory}
     try:
         return Design(**{key: value for key, value in settings.items() if scenarios or key != "scenarios"})
     except DesignError as error:

@@ -12,15 +12,14 @@ from bayesbandit.conduct.enrolment import (
     Applicant,
     Desk,
     Enrolment,
-    closed_because,
     latest_covariates,
     read_covariates,
 )
 from bayesbandit.conduct.history import History
 from bayesbandit.conduct.ledger import Body, Ledger, Pages
 from bayesbandit.conduct.protocol import DESIGN_KINDS, STATE_KINDS, Protocol, stored_protocol
-from bayesbandit.conduct.schedule import as_moment, elapsed_since, progress
-from bayesbandit.conduct.status import REHEARSAL_NOTE, Status, status_of
+from bayesbandit.conduct.schedule import as_moment
+from bayesbandit.conduct.status import Status, status_of
 from bayesbandit.conduct.typed import TypedRow, typed_id, typed_reason
 from bayesbandit.core.errors import InputError
 from bayesbandit.core.seeds import resolve_seed
@@ -78,7 +77,8 @@ class Trial:
             "opened": (ledger.now() if opened is None else as_moment(opened)).isoformat(),
             "release": _release(),
         }
-        return cls(Ledger.create(Path(path), start).path)
+        Ledger.create(Path(path), start)
+        return cls(path)
 
     def __repr__(self) -> str:
         return f"Trial({str(self.path)!r})"
@@ -192,34 +192,19 @@ class Trial:
 
         `final`, with a reason, takes the last look before it is due. In a rehearsal, `time` stands in for the clock.
         """
-        from bayesbandit.conduct.looks import look_entry, looks_to_pass
+        from bayesbandit.conduct.looks import next_look
 
         if reason is not None and not final:
             raise InputError("A look takes a reason only where it is made final before it is due.")
-        extra: Body = {"reason": typed_reason(reason)} if final else {}
         if time is not None and not (self.rehearsal and 0 <= time < float("inf")):
             raise InputError(
                 "Only a rehearsal may state the time, from 0 up. A real trial goes by the clock."
             )
+        # A fit can take minutes, so the ledger is not locked, and others may enrol meanwhile.
         with self._lock:
-            history = self.history()
-            design, snapshot, standing = history.protocol.design, history.snapshot(), history.milestones[-1]
-            if history.state["stop"]:
-                raise InputError(f"There is no look to take: {closed_because(history.state, 0, 1)}")
-            elapsed = (
-                elapsed_since(history.start["opened"], ledger.now(), design) if time is None else float(time)
-            )
-            reached = progress(design, history.state["looks_taken"], snapshot, elapsed)
-            passed, remarks = looks_to_pass(design, reached, final), [REHEARSAL_NOTE] * self.rehearsal
-            if not reached.due or passed:
-                remarks.append(f"The last look was taken out of turn. {reached}")
-            elif reached.look < len(design.looks) and reached.reached >= design.looks.triggers[reached.look]:
-                remarks.append(f"Look {reached.look + 1} is due already, if the trial goes on.")
-            # A fit can take minutes, and others may enrol meanwhile.
-            body, look = look_entry(history, snapshot, passed, remarks)
-        self._append_after(
-            standing.number, "look", body | extra | {"elapsed": elapsed, "release": _release()}
-        )
+            standing = self.history().milestones[-1]
+            body, look = next_look(self._history, typed_reason(reason) if final else None, time)
+        self._append_after(standing.number, "look", body | {"release": _release()})
         return look
 
     def amend(self, design: "DesignSource", *, reason: str) -> None:
@@ -296,19 +281,12 @@ class Trial:
 
     def export(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Everything as .xlsx or .jsonl, or the participants as .csv. `force` replaces a file."""
-        from bayesbandit.conduct.export import export
+        from bayesbandit.conduct.export import check_output, export
 
-        self.check_output(path, force)
+        check_output(Path(path), force)
         with self._lock, self._ledger.reading() as pages:
             self._history.catch_up(pages)
             export(self._history, pages.since(), Path(path))
-
-    def check_output(self, path: str | os.PathLike[str], force: bool) -> None:
-        """Refuse to write over a file unasked, and over any ledger at all."""
-        if Path(path).is_file() and ledger.is_ledger(Path(path)):
-            raise InputError(f"{path} is a trial's ledger, which is never replaced. Choose another name.")
-        if Path(path).exists() and not force:
-            raise InputError(f"{path} already exists. Choose another name, or replace it with --force.")
 
     def history(self) -> History:
         """All that the ledger holds, with its chain checked."""

@@ -91,7 +91,7 @@ def evaluation_weights(chance: Floats, weighting: Weighting, decay: float) -> Fl
     fading = t**-decay / (t**-decay + (last ** (1 - decay) - t ** (1 - decay)) / (1 - decay))
     rate = np.minimum(chance / (last - t + 1) + (1 - chance) * fading, 1)
     left = np.concatenate([[1.0], np.cumprod(1 - rate)[:-1]])[:last]
-    return np.sqrt(chance * rate * left)
+    return np.asarray(np.sqrt(chance * rate * left))
 
 
 def mean_of_chosen(
@@ -128,7 +128,7 @@ def _weighted(scores: Floats, weight: Floats, outcome: Floats, arms: list[tuple[
     if not all(rows.any() for rows in used):
         return UNDEFINED
     weight = weight / weight.sum()
-    mean = weight @ scores
+    mean = float(weight @ scores)
     pulls = [weight[rows] / chance[rows] for rows, (_, chance) in zip(used, arms, strict=True)]
     parts, degrees = np.array([p @ p for p in pulls]), np.array([_effective_rows(p) - 1 for p in pulls])
     variance = 0.0
@@ -136,14 +136,14 @@ def _weighted(scores: Floats, weight: Floats, outcome: Floats, arms: list[tuple[
         count = np.array([rows.sum() for rows in used])
         spread = steadied(np.array([np.var(outcome[rows]) for rows in used]) * count, count - 1)
         foreseen = [np.sum(weight**2 / np.maximum(chance, np.finfo(float).tiny)) for _, chance in arms]
-        variance = max(np.sum(weight**2 * (scores - mean) ** 2), spread @ foreseen)
+        variance = max(float(np.sum(weight**2 * (scores - mean) ** 2)), float(spread @ foreseen))
     return Estimate.of(mean + (outcome[0] if len(arms) == 1 else 0), variance, satterthwaite(parts, degrees))
 
 
 def steadied(spread: Floats, degrees: Floats, pooled: Floats | None = None) -> Floats:
     """Variances drawn towards the pooled one, since an arm that was starved for its bad luck shows too little."""
-    pooled = spread.sum() / degrees.sum() if pooled is None else pooled
-    return (spread + _POOLED_DEGREES * pooled) / (degrees + _POOLED_DEGREES)
+    common = spread.sum() / degrees.sum() if pooled is None else pooled
+    return (spread + _POOLED_DEGREES * common) / (degrees + _POOLED_DEGREES)
 
 
 def satterthwaite(variances: Floats, degrees: Floats) -> float:

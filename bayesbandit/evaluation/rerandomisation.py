@@ -11,6 +11,7 @@ stop without one is less, and within a stage the period-stratified score decides
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -173,7 +174,8 @@ def _widened(state: TrialState, arms: int) -> TrialState:
     """With slots for the arms that an amendment added."""
     more = ((0, 0), (0, arms - state.shares.shape[1]))
     names = ("active", "fate", "dropped", "shares") if more[1][1] else ()
-    return replace(state, **{name: np.pad(getattr(state, name), more) for name in names})
+    padded: dict[str, Any] = {name: np.pad(getattr(state, name), more) for name in names}
+    return replace(state, **padded)
 
 
 class _Tally:
@@ -203,7 +205,7 @@ class _Tally:
 
 def _with_arms(rows: Rows, arm: Ints, places: Ints) -> Rows:
     """These of one replicate's rows, under every replay's assignments."""
-    outcome, *columns = (
-        values[:, places].repeat(len(arm), axis=0) for values in (rows.outcome, *rows.columns.values())
+    columns = {name: values[:, places].repeat(len(arm), axis=0) for name, values in rows.columns.items()}
+    return Rows(
+        arm.take(places, axis=1), rows.outcome[:, places].repeat(len(arm), axis=0), columns, rows.levels
     )
-    return Rows(arm.take(places, axis=1), outcome, dict(zip(rows.columns, columns, strict=True)), rows.levels)

@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from bayesbandit.conduct.history import History
-from bayesbandit.report.style import GREY, INK, axes, colour, styled
+from bayesbandit.report.style import GREY, INK, axes, colour, short, styled
 from bayesbandit.trial.design import Design
 
-_MOST_POINTS, _MOST_ARMS_NAMED, _LONGEST_NAME = 600, 12, 28
+_MOST_POINTS, _MOST_ARMS_NAMED = 600, 12
 
 
 def accrual(history: History) -> Axes:
@@ -76,12 +76,10 @@ def effects(result: Mapping[str, Any], design: Design) -> Axes | None:
                 )
         if (line := 0 if design.control else design.stopping.bar) is not None:
             ax.axvline(line, color=GREY, linewidth=1)
-        ax.set_yticks(range(len(usable)), [_short(name) for name in usable])
+        ax.set_yticks(range(len(usable)), [short(name) for name in usable])
         scale = result["scale"] or "mean"
         what = (
-            f"Difference from {_short(result['control'])} in {scale}"
-            if design.control
-            else scale.capitalize()
+            f"Difference from {short(result['control'])} in {scale}" if design.control else scale.capitalize()
         )
         ax.set(ylim=(len(usable) - 0.5, -0.5), xlabel=f"{what} ({design.outcome.better} is better)")
         ax.grid(False)
@@ -119,13 +117,9 @@ def by_look(looks: Sequence[Mapping[str, Any]], design: Design) -> Figure:
             ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         share.yaxis.set_major_formatter(PercentFormatter(1))
         if len(lines) <= _MOST_ARMS_NAMED:
-            figure.legend(lines, [_short(arm) for arm in design.arms], loc="outside right center")
+            figure.legend(lines, [short(arm) for arm in design.arms], loc="outside right center")
     return figure
 
 
 def _moments(times: Sequence[str]) -> Any:
     return np.array([time.removesuffix("+00:00") for time in times], "datetime64[ms]")
-
-
-def _short(name: str) -> str:
-    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"

@@ -4,10 +4,12 @@ import os
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from bayesbandit.conduct.export import check_output
 from bayesbandit.conduct.history import History
 from bayesbandit.conduct.status import Status, status_of
 from bayesbandit.conduct.trial import Trial
@@ -45,7 +47,7 @@ def write_trial_report(
     if kind is not None and kind not in KINDS:
         raise InputError(f"There is no {kind!r} report. {suggest(kind, KINDS)}")
     if path is not None:
-        trial.check_output(path, force)
+        check_output(Path(path), force)
     # A history of its own stands still, whatever other threads add.
     history = Trial(trial.path).history()
     status = status_of(history)
@@ -184,7 +186,7 @@ def _write(path: str | os.PathLike[str], history: History, figures: dict[str, An
     from bayesbandit.trial.description import describe
 
     design, closed = history.protocol.design, figures["kind"] != "open"
-    plots = {"accrual": conduct_plots.accrual(history) if history.participants else None}
+    plots: dict[str, Any] = {"accrual": conduct_plots.accrual(history) if history.participants else None}
     if closed:
         plots["effects"] = conduct_plots.effects(figures["conclusions"], design)
         plots["looks"] = conduct_plots.by_look(figures["looks"], design) if figures["looks"] else None

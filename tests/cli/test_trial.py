@@ -83,10 +83,10 @@ def test_json_holds_what_is_promised_and_the_coordinator_sees_nothing_by_arm(sta
     ],
 )
 def test_mistakes_are_explained_and_change_nothing(started, cli, folder, command, message):
-    before = {path: path.read_bytes() for path in folder.iterdir()}
+    before = {path: path.read_bytes() for path in folder.glob("*") if "-journal" not in path.name}
     done = cli("trial", *command.split())
     assert (done.status, message in done.err) == (1, True), done.err
-    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+    assert {path: path.read_bytes() for path in folder.glob("*") if "-journal" not in path.name} == before
 
 
 def test_enrol_loads_nothing_heavy(folder, cli):
@@ -110,4 +110,5 @@ def test_enrol_loads_nothing_heavy(folder, cli):
         )
     )
     assert "sqlite3" in loaded
+    assert [path.name for path in folder.glob("t.*")] == ["t.ledger"]
     assert not loaded & {"pymc", "jax", "numba", "scipy", "pandas", "matplotlib", "bayesbandit.trial.design"}

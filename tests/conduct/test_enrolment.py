@@ -120,3 +120,13 @@ def test_a_design_that_holds_code_is_refused_and_leaves_no_file(start, tmp_path)
     with pytest.raises(DesignError, match="allocation.source.*file.py:function"):
         start(allocation={"source": lambda mean: mean})
     assert not list(tmp_path.iterdir())
+
+
+def test_an_open_trial_is_whole_in_one_file_and_follows_a_restored_copy(start, tmp_path):
+    trial = start()
+    trial.enrol("1")
+    (copy := tmp_path / "copy").write_bytes(trial.path.read_bytes())
+    trial.enrol("2")
+    copy.replace(trial.path)
+    trial.enrol("3")
+    assert bb.Trial(trial.path).participants().id.tolist() == ["1", "3"]
