@@ -60,8 +60,8 @@ def _expected(
                 sd *= _factors("entry_stability", "arm")
             mean += _effects(f"entry_{name}", sd[:, None], ("arm", dim))[arm, level]
             stray = sd**2 + stray
-    for name, level, above in (("rep", rep, "trial"), ("block", block, "rep")):
-        if size[name] > size[above]:
+    for name, level, above in (("rep", rep, size["trial"]), ("block", block, size["rep"])):
+        if size[name] > above:
             mean += _effects(name, _sd(name, scale), name)[level]
     pm.Deterministic("interaction_sd", pm.math.sqrt(stray), dims="arm")
     return mean

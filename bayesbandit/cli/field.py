@@ -109,12 +109,15 @@ def plan(
     as_json: AsJson = False,
 ) -> None:
     """Choose next season's entries for each site, and write the field book."""
-    from bayesbandit.field.plan import book_paths, plan_season
+    from bayesbandit.field.book import book_paths
+    from bayesbandit.field.plan import plan_season
     from bayesbandit.field.season import Season
     from bayesbandit.report import field_tables as tables
 
     settings = Season.from_file(season)
-    books = dict.fromkeys(book_paths(out) if out else (), (".csv", ".xlsx"))
+    books: dict[Path | None, tuple[str, str]] = dict.fromkeys(
+        book_paths(out) if out else (), (".csv", ".xlsx")
+    )
     _check_outputs({**books, report: (".html", ".htm")}, map(Path, settings.history), force)
     planned = plan_season(settings, seed=seed)
     written = planned.write(out, overwrite=force) if out else []

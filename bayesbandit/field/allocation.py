@@ -26,7 +26,7 @@ def copies_by_site(season: Season, offer: Offer) -> Ints:
         copies = np.maximum(-(-(slots - spare) // np.maximum((~offer.excluded).sum(axis=1), 1)), 1)
     if copies.max() * offer.excluded.size > _MOST_VARIABLES:
         raise DesignError(f"Entries times sites times copies must be at most {_MOST_VARIABLES:,}.")
-    return copies
+    return np.asarray(copies)
 
 
 def plots_per_copy(season: Season, offer: Offer) -> Ints:

@@ -213,15 +213,8 @@ def analyse_field(
     Naming `row` or `col` switches on `spatial`.
     `model` is a PyMC function, or "file.py:function", to use in place of the standard model.
     """
-    criteria = Criteria(
-        better=better,
-        checks=checks,
-        margin=margin,
-        top=top,
-        on_offer=on_offer,
-        last_season=last_season,
-        risk=risk,
-    )
+    chosen: dict[str, Any] = {"checks": checks, "margin": margin, "on_offer": on_offer, "better": better}
+    criteria = Criteria(top=top, last_season=last_season, risk=risk, **chosen)
     named = FieldColumns(**columns)
     spatial = spatial or bool(named.named.keys() & {"row", "col"})
     options = FieldModel(spatial=spatial, trial_variances=trial_variances, stability=stability)

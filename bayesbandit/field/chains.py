@@ -44,6 +44,8 @@ class _Chain:
         self.model, self.rng, self.stored = model, rng, stored
         log_sd = rng.normal(-1, 0.5, len(model.start) + 2)
         log_sd[0] = np.log(MEAN_SD)
+        # Starting with the entries ahead of their interactions saves a long walk where few entries link the years.
+        log_sd[1] += 1
         offset = np.zeros((2, model.group.max() + 1))
         width = np.full(len(model.moves) + 2, 2.0)
         self.state = State(np.zeros(model.start[-1]), model.value.copy(), log_sd, offset, width)

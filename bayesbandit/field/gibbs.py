@@ -1,9 +1,9 @@
 """A Gibbs sampler for crossed and nested Gaussian effects, whose sweep takes time in proportion to the plots.
 
-Three things make it mix. Each standard deviation is drawn with its own effects integrated out. The effect of a
-cell, one entry in one trial, stays integrated out while every coarser term is drawn. And wherever one term is
+Four things make it mix. Each standard deviation is drawn with its own effects integrated out. The effect of a
+cell, one entry in one trial, stays integrated out while every coarser term is drawn. Wherever one term is
 nested in another, the two trade their common part, which leaves the likelihood unchanged (the interweaving of
-Yu & Meng 2011).
+Yu & Meng 2011). And a year or site moves together with the entries that were grown mostly there.
 
 Yields are standardised. Every standard deviation is held as its logarithm.
 """
@@ -15,16 +15,14 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from bayesbandit.core.arrays import Floats, Ints
-from bayesbandit.core.jit import kernel, simd_kernel
+from bayesbandit.core.jit import kernel
+from bayesbandit.field.slice_sampling import LOWEST_LOG_SD, normal_deviance, slice_step, tuned
 
 SD_RATE = 2.0
 """Every standard deviation has an exponential prior of this rate."""
 MEAN_SD = 10.0
 ON_PLOTS, ON_CELLS = -1, -2
 
-# Yields with no noise at all would send a standard deviation to zero.
-_LOWEST_LOG_SD = -12.0
-_FACTORS_PER_LOG = 16
 # The interactions' variances are the slowest to mix, so a sweep goes over them more than once.
 _ROUNDS = 2
 
@@ -50,6 +48,12 @@ class Structure(NamedTuple):
     """By (0 plot error, 1 cell effect; cell): the group whose own variance applies. All 0 for a common one."""
     group_order: Ints
     """The cells sorted by group."""
+    cohort_ends: Ints
+    """Where each cohort's rows end in the next two."""
+    cohort_effects: Ints
+    """Rows of (effect, ±1, its term): a cohort's entries rise as the trials that they were grown in fall."""
+    cohort_cells: Ints
+    """Rows of (cell, ±1): where that changes the fit."""
 
 
 class State(NamedTuple):
@@ -63,62 +67,6 @@ class State(NamedTuple):
     """Of each slice sampler."""
 
 
-@simd_kernel
-def _deviance(scale: float, own: Floats, other: Floats, square: Floats) -> float:
-    """−2 log ∏ N(√square | 0, scale × own + other), taking few logarithms."""
-    total, whole = 0.0, len(own) - len(own) % _FACTORS_PER_LOG
-    for j in range(len(own)):
-        total += square[j] / (scale * own[j] + other[j])
-    for first in range(0, whole, _FACTORS_PER_LOG):
-        product = 1.0
-        for j in range(_FACTORS_PER_LOG):
-            product *= scale * own[np.uint64(first + j)] + other[np.uint64(first + j)]
-        total += np.log(product)
-    product = 1.0
-    for j in range(whole, len(own)):
-        product *= scale * own[j] + other[j]
-    return float(total + np.log(product))
-
-
-@kernel
-def _slice(
-    x: float,
-    width: float,
-    means: tuple[Floats, Floats, Floats],
-    direct: tuple[float, float],
-    prior: tuple[float, float, float],
-    rng: Generator,
-) -> float:
-    """Slice sampling (Neal 2003) of a log deviation x.
-
-    The evidence is `means` for `_deviance`, and the (count, sum of squares) of values whose deviation is eˣ.
-    The prior is exponential on eˣ, normal on x, or their product: (rate, mean, precision).
-    """
-    rate, centre, precision = prior
-    low = x - width * rng.random()
-    high, trial, level = low + width, x, np.nan
-    low = max(low, min(x, _LOWEST_LOG_SD))
-    for _ in range(200):
-        sd = np.exp(trial)
-        deviance = _deviance(sd * sd, *means) + direct[1] / (sd * sd) + precision * (trial - centre) ** 2
-        density = -deviance / 2 - (direct[0] - (rate > 0)) * trial - rate * sd
-        if np.isnan(level):
-            level = density + np.log1p(-rng.random())
-        elif density >= level:
-            return trial
-        elif trial < x:
-            low = trial
-        else:
-            high = trial
-        trial = low + (high - low) * rng.random()
-    return x
-
-
-@kernel
-def _tuned(width: float, jump: float, tuning: bool) -> float:
-    return min(max(0.9 * width + 0.8 * abs(jump), 0.01), 8.0) if tuning else width
-
-
 @kernel
 def _redraw(
     model: Structure,
@@ -130,7 +78,7 @@ def _redraw(
     rng: Generator,
 ) -> None:
     """Draw a term's deviation and then its effects, given residuals that each belong to one of its levels."""
-    term, first = model.moves[move, 0], model.moves[move, 2]
+    term, finer, first = model.moves[move, 0], model.moves[move, 1], model.moves[move, 2]
     level = model.members[first : first + len(residual)]
     effects = state.effects[model.start[term] : model.start[term + 1]]
     mean, noise, square = np.zeros(len(effects)), np.zeros(len(effects)), np.empty(len(effects))
@@ -141,10 +89,24 @@ def _redraw(
         noise[j] = 1 / noise[j]
         mean[j] = mean[j] * noise[j] + effects[j]
         square[j] = mean[j] ** 2
+    if term == 1 and finer >= 0:
+        # Where few entries span two years or sites, the interaction's deviation moves only with the entries out.
+        old, within, freedom = state.log_sd[finer], 0.0, float(len(residual) - len(effects))
+        for unit in range(len(residual)):
+            within += (residual[unit] + effects[level[unit]] - mean[level[unit]]) ** 2
+        for j in range(len(effects)):
+            noise[j] *= np.exp(-2 * old)
+        means, width = (
+            (noise, np.full(len(effects), np.exp(2 * state.log_sd[1])), square),
+            4 / np.sqrt(freedom),
+        )
+        state.log_sd[finer] = slice_step(old, width, means, (freedom, within), (SD_RATE, 0.0, 0.0), rng)
+        for j in range(len(effects)):
+            noise[j] *= np.exp(2 * state.log_sd[finer])
     if term > 0:
         old, means = state.log_sd[term], (np.ones(len(effects)), noise, square)
-        state.log_sd[term] = _slice(old, state.width[move], means, (0.0, 0.0), (SD_RATE, 0.0, 0.0), rng)
-        state.width[move] = _tuned(state.width[move], state.log_sd[term] - old, tuning)
+        state.log_sd[term] = slice_step(old, state.width[move], means, (0.0, 0.0), (SD_RATE, 0.0, 0.0), rng)
+        state.width[move] = tuned(state.width[move], state.log_sd[term] - old, tuning)
     variance = np.exp(2 * state.log_sd[term])
     for j in range(len(effects)):
         kept = variance / (variance + noise[j])
@@ -152,6 +114,30 @@ def _redraw(
         mean[j], effects[j] = drawn - effects[j], drawn
     for unit in range(len(residual)):
         residual[unit] -= mean[np.uint64(level[unit])]
+
+
+@kernel
+def _shift_cohorts(
+    model: Structure, state: State, residual: Floats, precision: Floats, rng: Generator
+) -> None:
+    """Draw how far each cohort moves. Only the priors, and the cells that link it to the others, resist."""
+    first_effect = first_cell = 0
+    for cohort in range(len(model.cohort_ends)):
+        effects = model.cohort_effects[first_effect : model.cohort_ends[cohort, 0]]
+        cells = model.cohort_cells[first_cell : model.cohort_ends[cohort, 1]]
+        weight = pull = 0.0
+        for j in range(len(effects)):
+            prior = np.exp(-2 * state.log_sd[effects[j, 2]])
+            weight, pull = weight + prior, pull - effects[j, 1] * prior * state.effects[effects[j, 0]]
+        for j in range(len(cells)):
+            weight += precision[cells[j, 0]]
+            pull += cells[j, 1] * precision[cells[j, 0]] * residual[cells[j, 0]]
+        step = pull / weight + rng.standard_normal() / np.sqrt(weight)
+        for j in range(len(effects)):
+            state.effects[effects[j, 0]] += effects[j, 1] * step
+        for j in range(len(cells)):
+            residual[cells[j, 0]] -= cells[j, 1] * step
+        first_effect, first_cell = first_effect + len(effects), first_cell + len(cells)
 
 
 @kernel
@@ -169,7 +155,7 @@ def _scaled(base: Floats, group: Ints, offset: Floats, log_sd: float) -> Floats:
 def _redraw_variance(
     model: Structure,
     state: State,
-    kind: int,
+    kind: np.int64,
     means: tuple[Floats, Floats, Floats],
     direct: Floats,
     tuning: bool,
@@ -177,6 +163,7 @@ def _redraw_variance(
 ) -> Floats:
     """Draw the plot error's or cell effects' deviations, with those effects integrated out; give them by cell.
 
+    `kind` is 0 or 1, typed so that Numba compiles one version for both.
     `direct` is each group's (count, sum of squares) from within cells.
     """
     base, other, square = means
@@ -188,8 +175,8 @@ def _redraw_variance(
         count, squares = count + direct[0, g], squares + direct[1, g] * np.exp(-2 * offset[g])
     old, slot = log_sd[common], len(model.moves) + kind
     evidence = _scaled(base, group, offset, 0.0), other, square
-    log_sd[common] = _slice(old, state.width[slot], evidence, (count, squares), (SD_RATE, 0.0, 0.0), rng)
-    state.width[slot] = _tuned(state.width[slot], log_sd[common] - old, tuning)
+    log_sd[common] = slice_step(old, state.width[slot], evidence, (count, squares), (SD_RATE, 0.0, 0.0), rng)
+    state.width[slot] = tuned(state.width[slot], log_sd[common] - old, tuning)
     if len(offset) == 1:
         return _scaled(base, group, offset, log_sd[common])
 
@@ -204,18 +191,18 @@ def _redraw_variance(
             last += 1
         evidence = ordered[0][first:last], ordered[1][first:last], ordered[2][first:last]
         width, prior = 6 / np.sqrt(precision + direct[0, g]), (0.0, log_sd[common], precision)
-        offset[g] = _slice(
+        offset[g] = slice_step(
             log_sd[common] + offset[g], width, evidence, (direct[0, g], direct[1, g]), prior, rng
         )
         first, total = last, total + offset[g]
     # The common deviation and the spread about it, given the groups' own.
     nothing, groups = (base[:0], base[:0], base[:0]), float(len(offset))
     width, prior = 6 / np.sqrt(precision * groups), (SD_RATE, total / groups, precision * groups)
-    log_sd[common], squares = _slice(log_sd[common], width, nothing, (0.0, 0.0), prior, rng), 0.0
+    log_sd[common], squares = slice_step(log_sd[common], width, nothing, (0.0, 0.0), prior, rng), 0.0
     for g in range(len(offset)):
         offset[g] -= log_sd[common]
         squares += offset[g] ** 2
-    log_sd[spread] = _slice(
+    log_sd[spread] = slice_step(
         log_sd[spread], 5 / np.sqrt(groups), nothing, (groups, squares), (SD_RATE, 0.0, 0.0), rng
     )
     # Where each group says little, the spread moves only if the offsets stretch with it: a Metropolis step.
@@ -228,9 +215,9 @@ def _redraw_variance(
         gain -= (
             direct[0, g] * (after - before) + direct[1, g] * (np.exp(-2 * after) - np.exp(-2 * before)) / 2
         )
-        gain -= np.inf if after < _LOWEST_LOG_SD or after > -_LOWEST_LOG_SD else 0.0
+        gain -= np.inf if after < LOWEST_LOG_SD or after > -LOWEST_LOG_SD else 0.0
     now, then = _scaled(base, group, offset, log_sd[common]), _scaled(base, group, stretched, log_sd[common])
-    gain -= (_deviance(1.0, then, other, square) - _deviance(1.0, now, other, square)) / 2
+    gain -= (normal_deviance(1.0, then, other, square) - normal_deviance(1.0, now, other, square)) / 2
     if not np.log1p(-rng.random()) < gain:
         return now
     log_sd[spread] += step
@@ -276,6 +263,7 @@ def _sweep(model: Structure, state: State, tuning: bool, rng: Generator) -> None
             precision[c] = 1 / (variance[c] + noise[c])
         for move in range(model.first_interaction if round_ else 0, model.moves_on_cells):
             _redraw(model, state, move, mean, precision, tuning, rng)
+        _shift_cohorts(model, state, mean, precision, rng)
 
     for c in range(cells):
         if term >= 0:

@@ -49,7 +49,7 @@ def fit_own_model(
 
     def drawn(posterior: Posterior) -> Floats:
         """The same streams pick the same draws, so the quantities stay joint."""
-        return posterior.draw(streams.part(1), CHAINS * draws)[0]
+        return np.asarray(posterior.draw(streams.part(1), CHAINS * draws)[0])
 
     means = drawn(fitted)
     stated, stray = fitted.variable("entry_effect"), fitted.variable("interaction_sd")

@@ -59,7 +59,7 @@ def _error_sd(value: Floats, entry: Ints, factors: list[Ints]) -> float:
     entry = crossed(entry)
     counts = np.bincount(entry)
     left = value - (np.bincount(entry, value) / counts)[entry]
-    squares, freedom = left @ left, len(value) - len(counts)
+    squares, freedom = float(left @ left), len(value) - len(counts)
     if factors and freedom:
         blocks = sparse.hstack([_indicators(crossed(factor)) for factor in factors], format="csr")
         if blocks.shape[1] > _MOST_BLOCKS_FOR_CV:
@@ -68,7 +68,7 @@ def _error_sd(value: Floats, entry: Ints, factors: list[Ints]) -> float:
         eigenvalues, vectors = np.linalg.eigh((blocks.T @ blocks - met.T @ met).toarray())
         free = eigenvalues > 1e-8
         squares -= ((blocks.T @ left @ vectors[:, free]) ** 2 / eigenvalues[free]).sum()
-        freedom -= free.sum()
+        freedom -= int(free.sum())
     return float(np.sqrt(max(squares, 0) / freedom)) if freedom > 0 else np.nan
 
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +33,7 @@ def read_harvest(
 
     `covariates` are further columns to read, each with whether its numbers are labels.
     """
-    sources = list(data) if isinstance(data, list | tuple) else [data]
+    sources: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
     if not sources:
         raise DataError("There is no harvest file to read.")
     # One of several files may lack a column, as old records lack a field book's incomplete blocks.
@@ -65,7 +66,9 @@ def read_harvest(
     if not kept.any():
         raise DataError(f"No plot in {listed(names)} has a value under {columns.trait!r}.")
 
-    codes, labels, notes = {}, {}, []
+    codes: dict[str, Ints] = {}
+    labels: dict[str, tuple[str, ...]] = {}
+    notes = []
     for role in roles:
         if role not in used:
             codes[role], labels[role] = np.zeros(len(value), np.int64), ("",)

@@ -89,7 +89,7 @@ class FieldReplay:
 
 
 def _compared(runs: Floats, sign: Any) -> Figures:
-    figures = {}
+    figures: Figures = {}
     for name, values in (
         ("equal", runs[:, 0]),
         ("adaptive", runs[:, 1]),
@@ -134,8 +134,9 @@ def replay_seasons(
     With `simulate`, that many seasons of last season's entries and sites are drawn from the posterior instead.
     The columns are named as for `analyse_field`.
     """
-    allocation = SeasonAllocation(rule=rule, goal=goal, top=top, risk=risk, caution=caution)
-    criteria, seed = Criteria(better=better, checks=checks), resolve_seed(seed)
+    how: dict[str, Any] = {"rule": rule, "goal": goal, "top": top, "risk": risk, "caution": caution}
+    chosen: dict[str, Any] = {"better": better, "checks": checks}
+    allocation, criteria, seed = SeasonAllocation(**how), Criteria(**chosen), resolve_seed(seed)
     check_count("replicates", replicates, 1_000_000, least=2)
     if allocation.rule == "equal":
         raise InputError(

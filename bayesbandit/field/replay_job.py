@@ -99,7 +99,7 @@ class ReplayJob:
         except DataError:
             return None
         rng = generator(self.seed, Purpose.INFERENCE, replicate, season)
-        return terms and fit_mixed_model(known, terms, self.model, rng, draws=None)
+        return fit_mixed_model(known, terms, self.model, rng, draws=None) if terms else None
 
     def _replicate(self, replicate: int) -> list[dict[str, float | Floats]]:
         source, detail = self.source

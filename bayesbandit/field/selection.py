@@ -128,8 +128,8 @@ class Selection:
             return {name: np.full(means.shape[1], np.nan) for name in ("downside", "prob_loses")}
         outcome = self.sign * means + spread * rng.standard_normal(means.shape)
         # The yardstick, the mean of the checks or of all on offer, strays too, and may include the entry.
-        weight = self.is_check if self.is_check.any() else self.on_offer
-        weight, variance = weight / weight.sum(), np.broadcast_to(spread**2, means.shape)
+        members = self.is_check if self.is_check.any() else self.on_offer
+        weight, variance = members / members.sum(), np.broadcast_to(spread**2, means.shape)
         gap_variance = variance * (1 - 2 * weight) + (variance @ weight**2)[:, None]
         gap = self.sign * (means - (means @ weight)[:, None])
         loses = ndtr(-gap / np.sqrt(np.where(weight < 1, gap_variance, np.nan))).mean(axis=0)

@@ -1,5 +1,8 @@
 """An integer program whose constraints have names, so that a conflict can be put in words."""
 
+import re
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +14,8 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from bayesbandit.core.arrays import Floats, Ints
 from bayesbandit.core.errors import DesignError, FitError
 
-_MOST_CONFLICTS_SHOWN = 12
+_SHOWN_OF_A_KIND = 4
+_SECONDS_TO_EXPLAIN = 5.0
 _MOST_SECONDS = 120.0
 _INFEASIBLE = 2
 
@@ -42,32 +46,26 @@ class Program:
         return None if result is None else np.round(result).astype(np.int64)
 
     def conflict(self) -> DesignError:
-        """Names constraints that cannot all hold, and of which none is beside the point."""
+        """Names constraints that cannot all hold: first the kinds that matter, then those of each kind."""
         matrix, low, high = self._matrix()
-        reasons = list(dict.fromkeys(reason for reason in self._reasons if reason))
-        number = {reason: position for position, reason in enumerate(reasons)}
-        owner = np.array([number[reason] if reason else -1 for reason in self._reasons])
+        rows: dict[str | None, list[int]] = {None: []}
+        for row, reason in enumerate(self._reasons):
+            rows.setdefault(reason, []).append(row)
 
-        def feasible(chosen: list[int]) -> bool:
-            rows = np.flatnonzero(np.isin(owner, [-1, *chosen]))
-            return self._solve(np.zeros(len(self.most)), matrix[rows], low[rows], high[rows]) is not None
+        def feasible(groups: Sequence[Sequence[str]]) -> bool:
+            held = rows[None] + [row for group in groups for reason in group for row in rows[reason]]
+            return self._solve(np.zeros(len(self.most)), matrix[held], low[held], high[held]) is not None
 
-        def needed(held: list[int], doubtful: list[int], changed: bool) -> list[int]:
-            """QuickXplain (Junker 2004)."""
-            if changed and not feasible(held):
-                return []
-            if len(doubtful) == 1:
-                return doubtful
-            first, second = doubtful[: len(doubtful) // 2], doubtful[len(doubtful) // 2 :]
-            second = needed(held + first, second, True)
-            return needed(held + second, first, bool(second)) + second
-
-        culprits = [reasons[position] for position in needed([], list(range(len(reasons))), False)]
-        lines = [f"  - {reason}" for reason in culprits[:_MOST_CONFLICTS_SHOWN]]
-        if len(culprits) > _MOST_CONFLICTS_SHOWN:
-            lines.append(f"  - and {len(culprits) - _MOST_CONFLICTS_SHOWN} more like these")
-        opening = "These cannot all hold. Ease one of them:" if len(culprits) > 1 else "This cannot hold:"
-        return DesignError("\n".join([opening, *lines]))
+        deadline = time.process_time() + _SECONDS_TO_EXPLAIN
+        kinds = _needed([], _by_kind([reason for reason in rows if reason]), feasible, np.inf)
+        found = _needed([], [[reason] for kind in kinds for reason in kind], feasible, deadline)
+        lines = ["These cannot all hold. Ease one of them:" if len(found) > 1 else "This cannot hold:"]
+        for kind in _by_kind([reason for (reason,) in found]):
+            lines += [f"  - {reason}" for reason in kind[:_SHOWN_OF_A_KIND]]
+            lines += [f"    and {len(kind) - _SHOWN_OF_A_KIND} more of this kind"] * (
+                len(kind) > _SHOWN_OF_A_KIND
+            )
+        return DesignError("\n".join(lines))
 
     def _matrix(self) -> tuple[Any, Floats, Floats]:
         variables, weights, low, high = zip(*self._rows, strict=True)
@@ -89,3 +87,30 @@ class Program:
                 f"No plan was found, nor shown to be impossible ({result.message}). Ease the limits."
             )
         return None if result.x is None else np.asarray(result.x)
+
+
+def _by_kind(reasons: list[str]) -> list[list[str]]:
+    """A reason's kind is the last setting that it names in brackets."""
+    kinds: dict[str, list[str]] = {}
+    for reason in reasons:
+        kinds.setdefault("".join(re.findall(r"(\w+)\)", reason)[-1:]), []).append(reason)
+    return list(kinds.values())
+
+
+def _needed[T](
+    held: list[T],
+    doubtful: list[T],
+    feasible: Callable[[list[T]], bool],
+    deadline: float,
+    changed: bool = False,
+) -> list[T]:
+    """QuickXplain (Junker 2004). Past the deadline it leaves a conflict that may be larger than it need be."""
+    if time.process_time() > deadline:
+        return doubtful
+    if changed and not feasible(held):
+        return []
+    if len(doubtful) == 1:
+        return doubtful
+    first, second = doubtful[: len(doubtful) // 2], doubtful[len(doubtful) // 2 :]
+    second = _needed(held + first, second, feasible, deadline, True)
+    return _needed(held + second, first, feasible, deadline, bool(second)) + second

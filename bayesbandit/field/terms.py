@@ -12,6 +12,7 @@ from bayesbandit.field.harvest import Harvest, crossed, first_of
 from bayesbandit.field.posterior import INTERACTIONS
 
 WITHIN_TRIAL = ("rep", "block", "row", "col")
+_PLACES = ("site", "year", "site_year", "trial")
 TITLES = {
     "entry": "entry",
     "site": "site",
@@ -82,7 +83,7 @@ def nested_levels(harvest: Harvest, spatial: bool) -> dict[str, Ints]:
 
 def reduce_terms(harvest: Harvest, spatial: bool) -> Terms:
     """Leave out each term that groups the plots just as the mean, the plot error or an earlier term does."""
-    kept = {"mean": np.zeros(len(harvest), np.int64)}
+    kept: dict[str, Ints] = {"mean": np.zeros(len(harvest), np.int64)}
     merged = {}
     for name, level in nested_levels(harvest, spatial).items():
         same = (other for other, earlier in kept.items() if _same_groups(level, earlier))
@@ -134,6 +135,7 @@ def as_structure(harvest: Harvest, terms: Terms, model: FieldModel) -> Structure
         for term in drawn:
             if term != finer and (parent := _parents(levels[finer], levels[term])) is not None:
                 moves.append((term, finer, parent))
+    start = np.cumsum([0] + [level.max() + 1 for level in levels])
     begins = np.cumsum([0] + [len(members) for *_, members in moves])
     group = np.stack(
         [
@@ -145,7 +147,7 @@ def as_structure(harvest: Harvest, terms: Terms, model: FieldModel) -> Structure
         (harvest.value - harvest.value.mean()) / harvest.value.std(),
         terms.cell,
         np.bincount(terms.cell).astype(float),
-        np.cumsum([0] + [level.max() + 1 for level in levels]),
+        start,
         names.index(terms.cell_term) if terms.cell_term else -1,
         np.array([(term, on, begin) for (term, on, _), begin in zip(moves, begins, strict=False)], np.int64),
         sum(on == ON_CELLS and names[term] not in INTERACTIONS for term, on, _ in moves),
@@ -153,7 +155,30 @@ def as_structure(harvest: Harvest, terms: Terms, model: FieldModel) -> Structure
         np.concatenate([members for *_, members in moves]),
         group,
         np.argsort(group, axis=1, kind="stable"),
+        *_cohorts({name: level[plot_of_cell] for name, level in terms.levels.items()}, start),
     )
+
+
+def _cohorts(of_cells: dict[str, Ints], start: Ints) -> tuple[Ints, Ints, Ints]:
+    """For each year, site or trial, the entries with most of their cells there, if they make up most of it."""
+    entry, effects, cells = of_cells["entry"], [np.zeros((0, 3), np.int64)], [np.zeros((0, 2), np.int64)]
+    places = {term: level for term, (name, level) in enumerate(of_cells.items()) if name in _PLACES}
+    for term, level in places.items():
+        pair = crossed(entry, level)
+        mostly = 2 * np.bincount(pair)[pair] > np.bincount(entry)[entry]
+        home = np.full(entry.max() + 1, -1)
+        home[entry[mostly]] = level[mostly]
+        for place in np.flatnonzero(2 * np.bincount(level, mostly) > np.bincount(level)):
+            change = (home[entry] == place).astype(np.int64) - (level == place)
+            rising = [(start[1] + member, 1, 1) for member in np.flatnonzero(home == place)]
+            # Either the place's own effect or those of its trials may have the variance to give way.
+            for giving in sorted({term, max(places)}):
+                falling = np.unique(places[giving][level == place])
+                if np.isin(places[giving], falling).sum() == (level == place).sum():
+                    effects.append(np.array(rising + [(start[giving] + own, -1, giving) for own in falling]))
+                    cells.append(np.column_stack([np.flatnonzero(change), change[change != 0]]))
+    ends = np.cumsum([(len(own), len(links)) for own, links in zip(effects, cells, strict=True)], axis=0)
+    return ends[1:], np.concatenate(effects), np.concatenate(cells)
 
 
 def _parents(fine: Ints, coarse: Ints) -> Ints | None:

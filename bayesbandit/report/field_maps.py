@@ -8,8 +8,8 @@ from matplotlib.colors import to_hex
 
 from bayesbandit.core.arrays import Ints
 from bayesbandit.field.analysis import FieldAnalysis
+from bayesbandit.field.book import SeasonPlan
 from bayesbandit.field.harvest import crossed, first_of
-from bayesbandit.field.plan import SeasonPlan
 from bayesbandit.report.field_tables import amount
 
 MOST_CELLS = 20_000

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from bayesbandit.field.analysis import FieldAnalysis
+from bayesbandit.field.book import SeasonPlan
 from bayesbandit.field.figures import records, refuse_existing
-from bayesbandit.field.plan import SeasonPlan
 from bayesbandit.report import field_plots, field_tables
 from bayesbandit.report.field_maps import harvested_maps, planned_maps
 from bayesbandit.report.page import render, versions, write_page

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from bayesbandit.field.analysis import FieldAnalysis
+from bayesbandit.field.book import SeasonPlan
 from bayesbandit.field.figures import Figures, keyed, records
 from bayesbandit.field.layout import NO_ENTRY
-from bayesbandit.field.plan import SeasonPlan
 from bayesbandit.field.replay import FieldReplay
 from bayesbandit.field.selection import ADVANCE_ABOVE, DROP_BELOW
 
@@ -141,7 +141,9 @@ def allocation_table(plan: SeasonPlan) -> TextTable:
     totals, offer, analysis = plan.plots.sum(axis=0), plan.offer, plan.analysis
     past = keyed(analysis.entry_figures) if analysis else {}
     roles = np.select([offer.is_check.any(axis=0), offer.code < 0], ["check", "new" if past else ""], "")
-    order = np.lexsort(([past[name]["rank"] if name in past else 0 for name in offer.names], -totals))
+    order = np.lexsort(
+        np.array([[past[name]["rank"] if name in past else 0 for name in offer.names], -totals])
+    )
     lines = [(offer.names[entry], roles[entry], plan.plots[:, entry]) for entry in order if totals[entry]]
     if (fillers := np.array([(field.entry == NO_ENTRY).sum() for field in plan.layouts.values()])).any():
         lines.append((plan.name_of(NO_ENTRY), "filler", fillers))

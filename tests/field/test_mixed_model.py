@@ -58,7 +58,9 @@ def test_matches_dense_algebra_on_unbalanced_data(grow, options):
         frame["yield"] += (frame["site"] == "S0") * rng.normal(0, 1.5, len(frame))
         terms = {"entry": "entry", "site": "site", "rep": "site rep", "entry_site": "entry site"}
     else:
+        # Most entries are grown in one year only, so that each year moves with its cohort.
         frame = grow(entries=5, sites=2, years=2, reps=2)
+        frame.loc[(frame["year"] == 2021) & (frame["entry"] > "V1"), "entry"] += "x"
         terms = {name: name.replace("_", " ") for name in ("entry", "site", "year", "site_year")}
         terms |= {"rep": "site year rep"}
         terms |= {name: name.replace("_", " ") for name in ("entry_site", "entry_year", "entry_site_year")}
