@@ -94,7 +94,7 @@ def kills(folder, count):
     for name in range(count):
         pid, reader = fork(coordinate, trial.path, name)
         steps.append(json.loads(b"".join(iter(lambda reader=reader: os.read(reader, 1), b"\n"))))
-        time.sleep(rng.uniform(0, 0.04))
+        time.sleep(rng.uniform(0, 0.04 if name % 4 else 0.5))
         os.kill(pid, signal.SIGKILL)
         steps += finish(pid, reader, -signal.SIGKILL)
         # An idle journal begins with zeros.

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # By default, as many replays as make about this many assignments, or fits of a sampled model.
-_ASSIGNMENTS, _SAMPLED_FITS = 40_000_000, 1000
+_ASSIGNMENTS, _SAMPLED_FITS = 40_000_000, 5000
 _LOW_SHARE = 0.02
 _SCALES = {
     "binary": "event rate",
@@ -114,8 +114,8 @@ def conclude(history: History, replicates: int | None, seed: int) -> Conclusions
     shares = (share for milestone in history.milestones[:-1] for share in milestone.body["state"]["shares"])
     if design.adapts and any(0 < share < _LOW_SHARE for share in shares):
         notes.append(
-            f"An arm's share fell below {_LOW_SHARE:.0%}. The intervals rest on large samples, and can then be too "
-            "narrow. The re-randomisation test is exact."
+            f"An arm's share fell below {_LOW_SHARE:.0%}. The intervals rest on large samples, and can then be "
+            "unreliable. The re-randomisation test is exact."
         )
     estimates = _estimates(history, replace(rows, outcome=values[None]), reference)
     return Conclusions(analysis, scale, design.arms[reference], estimates, test, tuple(notes))

@@ -119,7 +119,7 @@ def stratum_of(protocol: Body, covariates: Mapping[str, str]) -> str | None:
     if not protocol["blocks"]:
         return None
     return json.dumps(
-        [protocol["blocks"], {name: label_key(covariates[name]) for name in protocol["strata"]}]
+        [protocol["blocks"], {name: id_key(label_key(covariates[name])) for name in protocol["strata"]}]
     )
 
 

@@ -153,6 +153,7 @@ def _events(history: History, kind: str) -> list[dict[str, Any]]:
 def _by_arm(history: History, replicates: int | None, seed: int) -> dict[str, Any]:
     from bayesbandit.conduct.conclusions import conclude
     from bayesbandit.conduct.sensitivity import diagnostics, sensitivity
+    from bayesbandit.trial.state import Fate
 
     conclusions, snapshot, state = conclude(history, replicates, seed), history.snapshot(), history.state
     arm, arms = conclusions.analysis.rows.arm[0], history.protocol.arms
@@ -172,6 +173,7 @@ def _by_arm(history: History, replicates: int | None, seed: int) -> dict[str, An
             name: {key: counts[index] for key, counts in flow.items()} for index, name in enumerate(arms)
         },
         "selected": arms[state["selected"]] if state["selected"] >= 0 else None,
+        "superior": [arm for arm, fate in zip(arms, state["fate"], strict=True) if fate == Fate.SUPERIOR],
         "looks": [milestone.body["analysis"] for milestone in history.milestones if milestone.kind == "look"],
         "conclusions": conclusions.to_dict(),
         "sensitivity": sensitivity(conclusions.analysis, snapshot),
