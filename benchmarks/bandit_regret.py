@@ -24,9 +24,9 @@ for arms, count, known in (
     )
 
 steps = 10_000_000
-table = np.random.default_rng(1).random((steps, 3)) < np.where(
-    np.arange(steps)[:, None] < 4e6, [0.9, 0.1, 0.5], [0.1, 0.9, 0.5]
-)
+# A lead of the size that is hardest to find in this many steps, which changes hands halfway.
+rates = np.where(np.arange(steps)[:, None] < steps / 2, [0.502, 0.5, 0.5], [0.5, 0.504, 0.5])
+table = np.random.default_rng(1).random((steps, 3)) < rates
 family = {
     "exp3": bb.Exp3(steps),
     "anytime": bb.Exp3(),

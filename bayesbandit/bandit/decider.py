@@ -104,7 +104,10 @@ class Decider:
             if (twice := np.diff(ordered := np.sort(ids)) == 0).any():
                 raise DataError(f"Decision {ordered[1:][twice][0]} is given more than one reward.")
             self._player.learn(
-                facts[None, :, ARM], rewards[None], contexts[None], facts[None, :, PROBABILITY]
+                facts[None, :, ARM].astype(np.int64),
+                rewards[None],
+                contexts[None],
+                facts[None, :, PROBABILITY],
             )
             for page, positions, places in self._journal.by_page(ids):
                 page.facts[places, REWARD] = rewards[positions]

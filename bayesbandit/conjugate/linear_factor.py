@@ -134,8 +134,8 @@ def project(factor: Floats, row: Floats) -> tuple[float, float]:
 
 
 @pasted_leaf
-def noise(model: Floats, tally: Floats, factor: Floats, arm: int, borrow: bool) -> tuple[float, float]:
-    """The scale of the noise (NaN while the arm's posterior is improper) and its degrees of freedom."""
+def noise(model: Floats, tally: Floats, factor: Floats, arm: int) -> tuple[float, float]:
+    """The noise's scale and degrees of freedom. The scale is NaN for too few rewards, and 0 if none has varied."""
     flat = model[PRECISION] == 0
     degrees, size = model[NOISE_DF] - (model[SHARED_RANK] if flat else 0), 0.0
     for other in range(0 if model[SHARED] else arm, tally.shape[1] if model[SHARED] else arm + 1):
@@ -147,22 +147,19 @@ def noise(model: Floats, tally: Floats, factor: Floats, arm: int, borrow: bool) 
     if degrees == math.inf:
         return model[NOISE_SD], degrees
     squares = model[NOISE_DF] * model[NOISE_SD] ** 2 + factor[-1, -1] ** 2
-    if squares > ROUNDING**2 * size:
-        return math.sqrt(squares / degrees), degrees
-    return borrowed_sd(tally, arm) if borrow else math.nan, degrees
+    return math.sqrt(squares / degrees) if squares > ROUNDING**2 * size else 0.0, degrees
 
 
 @leaf
 def believe_linear(
     model: Floats, tally: Floats, factors: Floats, extent: Floats, x: Floats, row: Floats, beliefs: Floats
 ) -> None:
-    """Each arm's Student distribution at x."""
+    """Each arm's Student distribution at x. One whose rewards have not varied shows no slopes to doubt."""
     for arm in range(tally.shape[1]):
         factor = factors[fill_row(model, extent, arm, x, 0.0, row)]
         location, leverage = project(factor, row)
-        sd, degrees = noise(model, tally, factor, arm, True)
-        beliefs[0, arm], beliefs[1, arm], beliefs[2, arm] = (
-            location,
-            sd * math.sqrt(max(leverage, LEAST_LEVERAGE)),
-            degrees,
-        )
+        sd, degrees = noise(model, tally, factor, arm)
+        scale = sd * math.sqrt(max(leverage, LEAST_LEVERAGE))
+        if sd == 0:
+            scale = borrowed_sd(tally, arm) / math.sqrt(tally[COUNT, arm])
+        beliefs[0, arm], beliefs[1, arm], beliefs[2, arm] = location, scale, degrees

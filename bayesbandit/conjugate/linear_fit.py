@@ -10,7 +10,8 @@ from bayesbandit.conjugate import linear_factor as linear
 from bayesbandit.conjugate.correlated import CorrelatedPosterior
 from bayesbandit.conjugate.linear_update import Coefficients
 from bayesbandit.conjugate.normal import StudentPosterior
-from bayesbandit.core.arrays import Floats, Replicated
+from bayesbandit.conjugate.tally import COUNT, borrowed_sd
+from bayesbandit.core.arrays import Floats, Mask, Replicated
 from bayesbandit.core.leaf import leaf
 from bayesbandit.core.learner import Inputs
 from bayesbandit.core.model import Effort
@@ -32,15 +33,15 @@ class LinearFit(Replicated):
     def shared(self) -> int:
         return int(self.settings[linear.SHARED])
 
-    def noise(self) -> tuple[Floats, Floats]:
-        """The noise's scale, NaN where improper, and its degrees of freedom, by (replicate, arm)."""
-        sd, degrees = np.empty((2, *self.tally.shape[::2]))
-        _noise_rows(np.array(self.settings), self.tally, self.factors, self.borrow, sd, degrees)
-        return sd, degrees
+    def noise(self) -> tuple[Floats, Floats, Mask]:
+        """By (replicate, arm): the noise's scale (NaN if improper), its degrees, and whether it is borrowed."""
+        sd, degrees, borrowed = np.empty((3, *self.tally.shape[::2]))
+        _noise_rows(np.array(self.settings), self.tally, self.factors, sd, degrees, borrowed)
+        return np.where(sd == 0, borrowed if self.borrow else np.nan, sd), degrees, sd == 0
 
     def coefficients(self, block: int) -> Coefficients:
         """One factor's coefficients, for features measured from their origin."""
-        (sd, degrees), factor = self.noise(), self._pivoted(self.factors[:, block])
+        (sd, degrees, _), factor = self.noise(), self._pivoted(self.factors[:, block])
         noise = np.fmax.reduce(sd, axis=1) if self.shared else sd[:, block]
         return Coefficients.from_factor(factor, noise, degrees[:, block], noise > 0)
 
@@ -70,7 +71,7 @@ class LinearFit(Replicated):
             location, scale, degrees = beliefs.transpose(2, 0, 1, 3)
             scale = scale if self.borrow else np.where(self.noise()[0][:, None] > 0, scale, np.nan)
         else:
-            design, (sd, degrees) = self.design(x), self.noise()
+            design, (sd, degrees, borrowed) = self.design(x), self.noise()
             (location, leverage), degrees = (
                 np.empty((2, replicates, arms, rows)),
                 degrees[:, None].repeat(rows, axis=1),
@@ -83,6 +84,7 @@ class LinearFit(Replicated):
                     solved @ factor[:-1, -1],
                     np.einsum("np,np->n", solved, solved),
                 )
+            leverage[borrowed] = 1 / self.tally[:, COUNT][borrowed, None]
             location, scale = (
                 location.mT,
                 sd[:, None] * np.sqrt(np.maximum(leverage.mT, linear.LEAST_LEVERAGE)),
@@ -139,12 +141,13 @@ def fit_behind(posterior: Posterior) -> LinearFit:
 
 @leaf
 def _noise_rows(
-    model: Floats, tally: Floats, factors: Floats, borrow: bool, sd: Floats, degrees: Floats
+    model: Floats, tally: Floats, factors: Floats, sd: Floats, degrees: Floats, borrowed: Floats
 ) -> None:
     for r in range(len(tally)):
         for arm in range(tally.shape[2]):
             factor = factors[r, min(arm, factors.shape[1] - 1)]
-            sd[r, arm], degrees[r, arm] = linear.noise(model, tally[r], factor, arm, borrow)
+            sd[r, arm], degrees[r, arm] = linear.noise(model, tally[r], factor, arm)
+            borrowed[r, arm] = borrowed_sd(tally[r], arm) if sd[r, arm] == 0 else 0.0
 
 
 @leaf

@@ -68,7 +68,7 @@ def learn_one(
         if factors is not None:
             factor = factors[linear.fill_row(model, extent, arm, x, 0.0, row)]
             expected, leverage = linear.project(factor, row)
-            sd = linear.noise(model, tally, factor, arm, True)[0] * math.sqrt(1 + leverage)
+            sd = linear.noise(model, tally, factor, arm)[0] * math.sqrt(1 + leverage)
         if _alarm(model, tally, arm, (reward - expected) / max(sd, 1e-12 * abs(expected))):
             _relearn(model, tally, recent, factors, extent, row, arm)
     if factors is not None:

@@ -130,3 +130,10 @@ def test_arviz_reads_the_export(options):
 def test_impossible_settings_are_refused(options):
     with pytest.raises(bb.InputError):
         bb.GaussianLinear(**options)
+
+
+def test_a_constant_arm_is_judged_alike_one_by_one_and_in_a_batch():
+    agent, contexts = taught(bb.GaussianLinear(2), y=Y * (ARM > 0)), rng.normal(size=(100, 2))
+    singly = np.array([agent.probabilities(context).values[0] for context in contexts[:5]])
+    assert agent.probabilities(contexts).values[:5] == pytest.approx(singly)
+    assert agent.posterior.mean().isna().tolist() == [True, False, False]
