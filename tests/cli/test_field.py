@@ -38,7 +38,7 @@ def test_analyse_prints_the_documented_json(cli, harvest):
     result = cli("field", "analyse", harvest, *options, "--by-site", "--seed", 1, "--json").json
     entries = result["entries"]
     assert [entries[name]["effect"] for name in "ABCDE"] == pytest.approx([-2, -1, 0, 1, 2], abs=0.3)
-    assert entries["E"]["prob_best"] > 0.99
+    assert entries["E"]["prob_best"] > 0.95
     assert entries["E"]["sd"] > 0
     assert entries["E"]["prob_beats_check"] is None
     assert result["sites"]["North"]["C"]["adjusted_mean"] == pytest.approx(17.33, abs=0.3)

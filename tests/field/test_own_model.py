@@ -14,9 +14,10 @@ def test_fast_path_draws_from_the_posterior_of_the_pymc_model(grow, in_full):
     from bayesbandit.models import variety_trial as stated
     from pymc.sampling.jax import get_jaxified_logp
 
-    frame = grow(entries=6, sites=2, years=1 if in_full else 2, noise=2, interaction=1)
+    # Plots must far outnumber effects, or the error could be near 0 and the slopes would have no variance.
+    frame = grow(entries=6, sites=2, years=1 if in_full else 2, reps=4, noise=2, interaction=1)
     frame["block"] = (frame["entry"].str[1].astype(int) + frame["rep"] * (frame["entry"] < "V2")) % 2
-    frame["row"], frame["col"] = np.divmod(np.arange(len(frame)) * 5 % 12, 3)
+    frame["row"], frame["col"] = np.divmod(np.arange(len(frame)) * 5 % 24, 4)
     frame = frame.drop([1, 15, 20])
     options = dict.fromkeys(["spatial", "trial_variances", "stability"], in_full)
     drawn = bb.analyse_field(frame, draws=5000, seed=1, **options).to_arviz()["posterior"]
