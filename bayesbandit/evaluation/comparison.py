@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from bayesbandit.core.arrays import Floats, Ints
+from bayesbandit.core.errors import DataError
 from bayesbandit.evaluation.estimators import Estimate, Estimators, Modelled
 from bayesbandit.evaluation.overlap import OverlapError, Weights
 
+MOST_GROUPS = 1000
 _GROUP_COLUMNS = ("rows", "target", "baseline", "gain", "low", "high", "effective_size", "verdict")
 # Below this, a spread cannot be judged from rewards that have no known limits.
 _FEWEST_UNBOUNDED = 5
@@ -41,7 +43,8 @@ class Comparison:
     def estimates(self, uniform: Floats) -> tuple[dict[str, Estimate], dict[str, str]]:
         """The estimates, and the reasons for those withheld."""
         estimators, (weights, model) = self.estimators, self._weighed(self.target)
-        found, withheld = {"ips": estimators.ips(weights), "snips": estimators.snips(weights)}, {}
+        found = {"ips": estimators.ips(weights), "snips": estimators.snips(weights)}
+        withheld: dict[str, str] = {}
         if model is None:
             reason = "A reward model needs the arm of each row, and the target's probability of every arm."
             withheld |= dict.fromkeys(("direct", "doubly_robust"), reason)
@@ -59,6 +62,8 @@ class Comparison:
         self, codes: Ints, labels: tuple[str, ...], name: str, sign: int
     ) -> tuple[pd.DataFrame, list[str]]:
         """The table, with the error rate divided among the groups (Bonferroni), and why any has no answer."""
+        if len(labels) > MOST_GROUPS:
+            raise DataError(f"{name!r} has {len(labels):,} different values. The limit is {MOST_GROUPS:,}.")
         level = 1 - (1 - self.estimators.level) / len(labels)
         members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
         table: dict[str, tuple[Any, ...]] = {}

@@ -47,7 +47,7 @@ def _tilted(terms: Floats, critical: float) -> Floats:
         return np.full(count, 1 / count)
     deviation /= deviation.max()
     low, high = 0.0, 1.0
-    tilt, last_tilt, last_root = min(critical / np.sqrt(deviation @ deviation), 0.9), 0.0, 0.0
+    tilt, last_tilt, last_root = min(critical / float(np.linalg.norm(deviation)), 0.9), 0.0, 0.0
     for _ in range(_MOST_STEPS):  # the secant method, kept within a bracket
         weights = 1 / (1 - tilt * deviation)
         root = np.sqrt(2 * max(count * np.log(weights.mean()) - np.log(weights).sum(), 0))

@@ -21,7 +21,6 @@ from bayesbandit.evaluation.results import Evaluation
 from bayesbandit.evaluation.reward_model import Regressor, cross_fit, fit_propensities
 from bayesbandit.evaluation.targets import Shares
 
-MOST_GROUPS = 1000
 _FEW_EFFECTIVE_ROWS = 30
 
 
@@ -62,82 +61,70 @@ def evaluate(
     if target is None:
         raise InputError("Give a target policy to evaluate.")
     logger = log if targets.is_agent(log) else None
-    table, notes = Log.read(log if logger is None else logger.log, (reward, propensity)).rewarded(
-        reward, pending
-    )
+    table = Log.read(log if logger is None else logger.log, (reward, propensity))
+    table, notes = table.rewarded(reward, pending)
     rewards, propensities = table.finite(reward), table.propensities(propensity)
-
-    agents = [each for each in (logger, target, baseline) if targets.is_agent(each)]
-    labels = [*_names(labels), *(name for agent in agents for name in agent.inputs.levels)]
-    known = [name for agent in agents for name in context_columns(agent.inputs)]
-    context = list(dict.fromkeys(known if context is None else _names(context)))
-    after_choice = {fold_header(name) for name in (reward, propensity, arm)}
-    if leaked := [name for name in (*context, by) if name is not None and fold_header(name) in after_choice]:
-        raise InputError(
-            f"{listed(leaked)} is not known before a choice, so it cannot be a context or a group."
-        )
-    offered = context or [name for name in table.names if name and fold_header(name) not in after_choice]
+    estimators = Estimators.of(rewards, _limits(table, reward, rewards, reward_range), level)
     for policy in (target, baseline):
         notes += _check_not_trained_on(policy, logger, table, rewards)
-    given = [
-        propensities
-        if policy is None
-        else targets.probabilities(policy, table, lambda: table.frame(offered, labels))
-        for policy in (target, baseline)
-    ]
 
+    agents: list[Any] = [each for each in (logger, target, baseline) if targets.is_agent(each)]
+    labels = [*_names(labels), *(name for agent in agents for name in agent.inputs.levels)]
+    if context is None:
+        context = [name for agent in agents for name in context_columns(agent.inputs)]
+    context = _names(context)
+    before_choice = _before_choice(table, [*context, *_names(by or ())], (reward, propensity, arm))
+
+    def stated(policy: Any) -> Shares | Floats:
+        return targets.probabilities(policy, table, lambda: table.frame(context or before_choice, labels))
+
+    slots, new, old = _aligned(
+        table, arm, stated(target), propensities if baseline is None else stated(baseline)
+    )
     # Not default_rng(seed), which a user may well have made the log with.
     rng = Streams.of(seed).generator()
-    uniform, slots, predicted = rng.random(len(table)), None, None
-    arms = list({label_key(a): a for each in given if isinstance(each, Shares) for a in each.arms}.values())
-    if arms:
-        slots, arms = table.slots(arm, arms)
-    elif model is not None:
-        raise InputError(
-            "A reward model needs the target's probability of every arm, not only the logged one's."
-        )
-    new, old, doubt = *(_candidate(each, slots, arms) for each in given), None
-    if slots is not None:
+    uniform, predicted, doubt = rng.random(len(table)), None, None
+    if new.shares is not None and slots is not None:
         x = table.encoded(context, labels)
-        predicted = cross_fit(x, slots, rewards, len(arms), model, rng)
-        if (
-            estimated_propensities
-            and new.shares is not None
-            and (doubt := Weights(propensities, new.chance).mismatch())
-        ):
+        predicted = cross_fit(x, slots, rewards, new.shares.shape[1], model, rng)
+        if estimated_propensities and (doubt := Weights(propensities, new.chance).mismatch()):
             propensities = fit_propensities(x, slots, rng)
             old = Candidate(propensities) if baseline is None else old
             notes.append(
-                "The propensities were fitted afresh, which is fair only if the context held all that the logger used."
+                "The propensities were fitted afresh. That is fair if the logger used only the context."
             )
-    estimators = Estimators.of(rewards, _limits(table, reward, rewards, reward_range), level)
+    elif model is not None:
+        raise InputError(
+            "A reward model needs the target's probability of every arm, not just the logged one."
+        )
+
     comparison = Comparison(estimators, propensities, slots, predicted, new, old)
     estimates, withheld = comparison.estimates(uniform)
-    for method in ("ips", "snips", "replay") if doubt else ():
-        withheld[method] = str(doubt)
-        del estimates[method]
-
-    if (size := next(iter(estimates.values())).effective_size) < _FEW_EFFECTIVE_ROWS:
-        notes.append(
-            f"The weights leave the worth of only {size:.1f} rows. Go by the intervals, not the estimates."
-        )
+    if (size := estimates["ips"].effective_size) < _FEW_EFFECTIVE_ROWS:
+        notes.append(f"The weighted rows are worth only {size:.1f}. Go by the intervals, not the estimates.")
     if reward_range is None and not rewards.any():
         notes.append("Every reward is 0. The intervals assume that a reward could be at most 1.")
+    if doubt:
+        withheld |= dict.fromkeys(("ips", "snips", "replay"), doubt)
+        estimates = {name: found for name, found in estimates.items() if name not in withheld}
     groups = None
     if by is not None:
-        codes, names = table.labels(by)
-        if len(names) > MOST_GROUPS:
-            raise DataError(
-                f"{by!r} has {len(names):,} different values. The limit is {MOST_GROUPS:,} groups."
-            )
         better = better or (agents[0].better if agents else "higher")
-        groups, unanswered = comparison.by_group(codes, names, by, 1 if better == "higher" else -1)
+        groups, unanswered = comparison.by_group(*table.labels(by), by, 1 if better == "higher" else -1)
         notes += unanswered
     return Evaluation(estimates, withheld, len(table), level, seed, tuple(notes), groups)
 
 
+def _before_choice(table: Log, named: Sequence[str], after: Sequence[str]) -> list[str]:
+    """The columns that could have been known before a choice, among which the named ones must be."""
+    later = set(map(fold_header, after))
+    if leaked := [name for name in named if fold_header(name) in later]:
+        raise InputError(f"{listed(leaked)} is not known before a choice, so cannot be a context or a group.")
+    return [name for name in table.names if name and fold_header(name) not in later]
+
+
 def _names(columns: Sequence[str]) -> list[str]:
-    return [columns] if isinstance(columns, str) else list(columns)
+    return [columns] if isinstance(columns, str) else list(dict.fromkeys(columns))
 
 
 def _check_not_trained_on(policy: Any, logger: Any, table: Log, rewards: Floats) -> list[str]:
@@ -158,11 +145,22 @@ def _check_not_trained_on(policy: Any, logger: Any, table: Log, rewards: Floats)
     return [problem]
 
 
-def _candidate(given: Shares | Floats, slots: Ints | None, arms: Sequence[Any]) -> Candidate:
-    if not isinstance(given, Shares):
-        return Candidate(given)
-    shares = targets.in_order(given, arms)
-    return Candidate(shares[np.arange(len(shares)), slots], shares)
+def _aligned(
+    table: Log, column: str, target: Shares | Floats, baseline: Shares | Floats
+) -> tuple[Ints | None, Candidate, Candidate]:
+    """The logged arms, where a policy needs them, and both policies with their arms in one order."""
+    named = [arm for policy in (target, baseline) if isinstance(policy, Shares) for arm in policy.arms]
+    slots, arms = (
+        table.slots(column, list({label_key(arm): arm for arm in named}.values())) if named else (None, [])
+    )
+
+    def candidate(policy: Shares | Floats) -> Candidate:
+        if not isinstance(policy, Shares):
+            return Candidate(policy)
+        shares = targets.in_order(policy, arms)
+        return Candidate(shares[np.arange(len(shares)), slots], shares)
+
+    return slots, candidate(target), candidate(baseline)
 
 
 def _limits(table: Log, name: str, rewards: Floats, limits: Any) -> tuple[float, float] | None:

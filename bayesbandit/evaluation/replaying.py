@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesbandit.bandit.agent import Agent
+from bayesbandit.core.arrays import Ints
 from bayesbandit.core.errors import DataError, InputError
 from bayesbandit.core.learner import check_number
 from bayesbandit.core.runner import check_count
@@ -51,14 +52,9 @@ def replay(
     if not isinstance(agent, Agent):
         raise InputError(f"replay needs an Agent first, and then the log, not {agent!r:.60}.")
     level, batch = check_number("level", level, 0.5, 0.9999), check_count("batch", batch, 10**9)
-    table, _ = Log.read(log.log if isinstance(log, Agent) else log, (reward, propensity)).rewarded(
-        reward, None
-    )
-    rewards, propensities, contexts = (
-        table.finite(reward),
-        table.propensities(propensity),
-        agent_contexts(agent, table),
-    )
+    table = Log.read(log.log if isinstance(log, Agent) else log, (reward, propensity))
+    table = table.rewarded(reward, None)[0]
+    rewards, propensities = table.finite(reward), table.propensities(propensity)
     (slots, arms), count = table.slots(arm, agent.arms), len(agent.arms)
     # The agent may come to want any arm, so the log must cover a policy that plays them all.
     unplayed = np.mean(np.bincount(slots, minlength=count)[:count] == 0)
@@ -69,26 +65,26 @@ def replay(
 
     # A row is kept if the agent's probability is above its hurdle.
     hurdle = Streams.of(resolve_seed(seed)).generator().random(len(table)) * propensities / propensities.min()
-    waiting, learner, kept, learned = (
-        np.flatnonzero((hurdle < 1) & (slots < count)),
-        copy.deepcopy(agent),
-        [],
-        0,
-    )
+    waiting, learner = np.flatnonzero((hurdle < 1) & (slots < count)), copy.deepcopy(agent)
+    contexts = agent_contexts(agent, table)
+
+    def at(rows: Ints) -> pd.DataFrame | None:
+        return contexts.iloc[rows] if agent.inputs.names else None
+
+    kept: list[int] = []
+    chances: list[float] = []
     while len(waiting):
         rows = waiting[: min(_ROWS_AHEAD, 2 * count) * batch]
-        shares = learner.probabilities(contexts.iloc[rows] if agent.inputs.names else None)[list(agent.arms)]
-        chance = np.broadcast_to(shares, (len(rows), count))[np.arange(len(rows)), slots[rows]]
-        passed = np.flatnonzero(chance > hurdle[rows])[: learned + batch - len(kept)]
+        shares = np.broadcast_to(learner.probabilities(at(rows))[list(agent.arms)], (len(rows), count))
+        chance = shares[np.arange(len(rows)), slots[rows]]
+        passed = np.flatnonzero(chance > hurdle[rows])[: batch - len(chances)]
+        chances += chance[passed].tolist()
         kept += rows[passed].tolist()
-        full = len(kept) == learned + batch
-        waiting = waiting[passed[-1] + 1 if full else len(rows) :]
-        if len(new := kept[learned:]) and (full or not len(waiting)):
-            given = contexts.iloc[new] if agent.inputs.names else None
-            names = [arms[slot] for slot in slots[new]]
-            own = np.broadcast_to(learner.probabilities(given)[list(agent.arms)], (len(new), count))
-            learner.observe(names, rewards[new], given, probabilities=own[np.arange(len(new)), slots[new]])
-            learned = len(kept)
+        waiting = waiting[passed[-1] + 1 if len(chances) == batch else len(rows) :]
+        if chances and (len(chances) == batch or not len(waiting)):
+            new = np.array(kept[-len(chances) :])
+            learner.observe([arms[slot] for slot in slots[new]], rewards[new], at(new), probabilities=chances)
+            chances = []
     if len(kept) < _FEWEST_STEPS:
         raise DataError(
             f"Only {len(kept)} rows could be replayed: about one in {1 / propensities.min():,.0f} is, as the "

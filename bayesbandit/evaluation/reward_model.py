@@ -122,12 +122,14 @@ def _pooled_then_by_arm(products: Floats) -> Floats:
     # The rewards were centred with the held-out rows, which an unshrunk mean takes out again.
     pooled = np.zeros(gram.shape[1])
     pooled[0] = moment[:, 0].sum() / max(gram[:, 0, 0].sum(), 1)
-    for together in (True, False):
+
+    def unexplained() -> tuple[Floats, float]:
         left = moment - gram @ pooled
-        residual = squares - (moment + left).sum(axis=0) @ pooled
-        if together:
-            pooled = pooled + _best_ridge(gram.sum(axis=0)[None], left.sum(axis=0)[None], residual, rows)[0]
-    return pooled + _best_ridge(gram, left, residual, rows)
+        return left, float(squares - (moment + left).sum(axis=0) @ pooled)
+
+    left, residual = unexplained()
+    pooled += _best_ridge(gram.sum(axis=0)[None], left.sum(axis=0)[None], residual, rows)[0]
+    return pooled + _best_ridge(gram, *unexplained(), rows)
 
 
 def _best_ridge(gram: Floats, moment: Floats, squares: float, rows: float) -> Floats:

@@ -87,11 +87,11 @@ def as_shares(given: Any, rows: int) -> Shares:
                 "A policy must give an arm for each context, or probabilities by arm as a dict or a DataFrame "
                 f"with the arms as columns, not something of shape {np.shape(given)}."
             )
-        codes, arms = pd.factorize(np.broadcast_to(np.asarray(given, object), rows))
+        codes, named = pd.factorize(np.broadcast_to(np.asarray(given, object), rows))
         if (codes < 0).any():
             raise InputError(f"The policy gave no arm in row {codes.argmin() + 1}.")
-        _check_size(rows, len(arms))
-        return Shares(arms.tolist(), (codes[:, None] == np.arange(len(arms))).astype(float))
+        _check_size(rows, len(named))
+        return Shares(named.tolist(), (codes[:, None] == np.arange(len(named))).astype(float))
     arms = list(given)
     _check_size(rows, len(arms))
     try:

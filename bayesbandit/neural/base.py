@@ -83,14 +83,15 @@ class NeuralModel(NeuralSettings):
         for held in by_replicate(state):
             rows = held["context"][scales.spaced(held["kept"])]
             x = self._scaled(held, rows) if len(rows) else np.zeros((1, self.width), np.float32)
-            reading = Reading(*(part.mean(axis=-2, keepdims=True) for part in self._read(held, x)))
+            features, outputs = self._read(held, x)
+            reading = Reading(features.mean(axis=0, keepdims=True), outputs.mean(axis=1, keepdims=True))
             parts.append(self._moments(held, x.mean(axis=0, keepdims=True), reading))
         mean, sd, dispute = np.concatenate(parts, axis=1)
         return matched(mean, np.hypot(sd, dispute), self.binary, self.method)
 
     @abstractmethod
     def _fresh_networks(self, arms: int, rng: np.random.Generator) -> Held:
-        """ "weights" by (network, weight), and whatever else the model keeps."""
+        """The entry "weights", by (network, weight), and whatever else the model keeps."""
 
     @abstractmethod
     def _network_moments(self, held: Held, reading: Reading) -> tuple[Floats, Floats]:
@@ -118,6 +119,7 @@ class NeuralModel(NeuralSettings):
             "input_scales": np.zeros((2, self.width)),
             "reward_scale": np.array([0.5, 0.5] if self.binary else [0.0, 1.0]),
             "share": np.float64(0.5),
+            "varied": np.False_,
             "trained_at": np.int64(0),
         }
 
@@ -181,9 +183,10 @@ class NeuralModel(NeuralSettings):
         x, slopes = self.for_linear(x), held["linear_mean"][arm]
         linear = np.vecdot(slopes[:, :-1], x) + slopes[:, -1]
         neural = self._network_moments(held, reading)[0][np.arange(len(arm)), arm]
-        held["errors"] = stacking.with_errors(
-            held["errors"], arm, scale * (target - linear), scale * (neural - linear)
-        )
+        # Until two rewards differ, the scale is a guess, and errors would measure only that.
+        if held["varied"]:
+            miss, gap = scale * (target - linear), scale * (neural - linear)
+            held["errors"] = stacking.with_errors(held["errors"], arm, miss, gap)
         surprise = np.minimum(np.abs(target - neural), 10)
         remember(held, self.most_rows, context=context, arm=arm, reward=reward, surprise=surprise)
         return x, reading, target
@@ -203,6 +206,7 @@ class NeuralModel(NeuralSettings):
         arm, reward, context = (held[name][: held["kept"]] for name in ("arm", "reward", "context"))
         held["input_scales"] = scales.input_scales(self.inputs.one_hot(context[scales.spaced(len(arm))]))
         centre, scale = held["reward_scale"] = scales.reward_scale(arm, reward)
+        held["varied"] = reward.min() < reward.max()
         x, target = self._scaled(held, context), (reward - centre) / scale
         held["share"], held["noise"], noise = stacking.stack(held["errors"], scale)
         products = cross_products(self.for_linear(x), arm, target, len(held["noise"]))

@@ -67,7 +67,9 @@ class Network:
 
     def _features(self, weights: jax.Array, x: jax.Array) -> jax.Array:
         spans = zip(self._ends, self._ends[1:], self._shapes, strict=False)
-        tree = self._tree.unflatten([weights[start:end].reshape(shape) for start, end, shape in spans])
+        tree = jax.tree.unflatten(
+            self._tree, [weights[start:end].reshape(shape) for start, end, shape in spans]
+        )
         return jnp.asarray(jax.vmap(self._apply, (None, 0))(tree, x), jnp.float32)
 
     def _forward(self, weights: jax.Array, x: jax.Array) -> jax.Array:

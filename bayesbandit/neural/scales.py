@@ -10,6 +10,7 @@ type Singles = NDArray[np.float32]
 _ROWS_FOR_SCALES = 1024
 _LINEAR_WITHIN = 4.0
 _FARTHEST = 20.0
+_LEAST_SCALE = 1e-150
 
 
 def spaced(kept: int) -> slice:
@@ -24,7 +25,7 @@ def input_scales(x: Floats) -> Floats:
     inner = np.clip(x, low, high)
     sd = np.where(low < high, inner.std(axis=0), (x - low).std(axis=0))
     # In a column that has never varied, any other value is as new as can be.
-    return np.array([np.where(low < high, inner.mean(axis=0), low), 1 / np.maximum(sd, 1e-150)])
+    return np.array([np.where(low < high, inner.mean(axis=0), low), 1 / np.maximum(sd, _LEAST_SCALE)])
 
 
 def scaled(x: Floats, scales: Floats) -> Singles:
@@ -35,12 +36,13 @@ def scaled(x: Floats, scales: Floats) -> Singles:
         far = size > _LINEAR_WITHIN
         beyond = np.log1p(np.minimum(size[far] - _LINEAR_WITHIN, _FARTHEST))
         score[far] = np.copysign(_LINEAR_WITHIN + beyond, score[far])
-    return score.astype(np.float32)
+    return np.asarray(score, np.float32)
 
 
 def reward_scale(arm: Ints, reward: Floats) -> Floats:
     """The mean reward, and the spread around it with every arm counted equally, whichever is played most."""
     centre, pulls = reward.mean(), np.bincount(arm)
     squares = np.bincount(arm, (reward - centre) ** 2)[pulls > 0] / pulls[pulls > 0]
-    varied = reward.min() < reward.max()
-    return np.array([centre, np.sqrt(squares.mean()) if varied else abs(centre) or 1.0])
+    if reward.min() == reward.max():
+        return np.array([reward[0], max(abs(centre), _LEAST_SCALE) if centre else 1.0])
+    return np.array([centre, max(np.sqrt(squares.mean()), _LEAST_SCALE)])

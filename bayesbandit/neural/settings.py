@@ -30,7 +30,7 @@ class NeuralSettings(Learner):
     reward: Literal["continuous", "binary"] = "continuous"
     network: Callable[..., Any] | None = None
     """By default the one in models/network.py."""
-    temperature: float = 0.15
+    temperature: float = 0.1
     """Decisions see the posterior's spread multiplied by this."""
     optimism: float = 0.5
     """Decisions see its mean moved this many standard deviations towards better."""
@@ -101,7 +101,7 @@ class NeuralSettings(Learner):
     def _projection(self) -> Singles:
         # A fixed stream, since saved agents rely on getting the same matrix again.
         bits = np.random.PCG64(0).random_raw((self.width, _MOST_SLOPES)) & np.uint64(1)
-        return (np.where(bits, 1, -1) / np.sqrt(self.width)).astype(np.float32)
+        return np.asarray(np.where(bits, 1, -1) / np.sqrt(self.width), np.float32)
 
     @property
     def compiled(self) -> "Network":

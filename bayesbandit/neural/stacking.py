@@ -24,24 +24,24 @@ class Stack(NamedTuple):
 
 
 def no_errors(arms: int) -> Floats:
-    """By arm: pulls, then weighted sums of 1, miss², miss × gap and gap²."""
-    return np.zeros((arms, 5))
+    """By arm: the sums of 1, miss², miss × gap and gap²."""
+    return np.zeros((arms, 4))
 
 
 def with_errors(errors: Floats, arm: Ints, miss: Floats, gap: Floats) -> Floats:
-    """`miss` is reward − linear, and `gap` is network − linear. An arm's nth reward has weight n."""
+    """`miss` is reward − linear, and `gap` is network − linear.
+
+    Old errors are not discounted: an arm that is now played only where it is safe must not look less noisy.
+    """
     errors = errors.copy()
-    errors[:, 0] += np.bincount(arm, minlength=len(errors))
-    terms = errors[arm, 0] * np.array([np.ones(len(arm)), miss * miss, miss * gap, gap * gap])
-    np.add.at(errors[:, 1:], arm, terms.T)
+    np.add.at(errors, arm, np.array([np.ones(len(arm)), miss * miss, miss * gap, gap * gap]).T)
     return errors
 
 
 def stack(errors: Floats, scale: float) -> Stack:
-    sums = errors[:, 1:].T / np.maximum(errors[:, 0], 1)
-    rows, (misses, both, gaps) = sums[0], sums[1:] / scale / scale
+    rows, (misses, both, gaps) = errors[:, 0], errors[:, 1:].T / scale / scale
     # Equal shares are the first guess, worth one row.
-    doubt = misses.sum() / rows.sum() + 1e-12
+    doubt = misses.sum() / max(rows.sum(), 1) + 1e-12
     share = float(np.clip((both.sum() + doubt / 2) / (gaps.sum() + doubt), _LEAST_SHARE, 1))
     squares = np.minimum(misses - 2 * share * both + share**2 * gaps, 10 * rows)
     pooled = (squares.sum() + 1) / (rows.sum() + 1)

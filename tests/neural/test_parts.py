@@ -41,13 +41,14 @@ def test_langevin_steps_sample_a_posterior_that_is_known():
         [],
     )
     for _ in range(3000):
+        batches = batches._replace(target=rng.normal(mean, 0.5, ones.shape).astype(np.float32))
         kicks = rng.choice(np.float32([-1, 1]), (training.STEPS, 2))
         weights, moments, _ = network.train(
-            weights, moments, batches, 0.002 * ones[:, 0], heat, heat, kicks, False
+            weights, moments, batches, 0.004 * ones[:, 0], heat, heat, kicks, False
         )
         draws.append(np.asarray(weights)[1])
     assert np.mean(draws) == pytest.approx(mean * rows / (rows + 1), abs=0.04)
-    assert np.std(draws) == pytest.approx((rows + 1) ** -0.5, rel=0.2)
+    assert np.std(draws) == pytest.approx((rows + 1) ** -0.5, rel=0.1)
 
 
 def test_stacking_finds_the_true_share_and_noise():
