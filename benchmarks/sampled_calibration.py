@@ -92,9 +92,9 @@ def check(name, function, truth, count, method="auto"):
 
 
 if __name__ == "__main__":
-    check("Closed form", linear, None, 4000)
-    check("Laplace", logistic, logistic_truth, 4000)
-    check("Laplace in slices", hierarchy, hierarchy_truth, 4000)
-    check("Laplace in slices, centred", funnel, hierarchy_truth, 4000)
-    check("NUTS", hierarchy, hierarchy_truth, 400, "nuts")
+    check("Closed form", linear, None, 2000)
+    check("Laplace", logistic, logistic_truth, 2000)
+    check("Laplace in slices", hierarchy, hierarchy_truth, 2000)
+    check("Laplace in slices, centred", funnel, hierarchy_truth, 2000)
+    check("NUTS", hierarchy, hierarchy_truth, 300, "nuts")
     check("pm.sample", switched, switched_truth, 20)

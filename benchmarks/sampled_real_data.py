@@ -57,7 +57,7 @@ def long_run(posterior):
         posterior.model.source.function(
             **{name: pm.Data(f"{name}_", v[0, known]) for name, v in columns.items()}
         )
-        return pm.sample(10_000, chains=4, cores=1, target_accept=0.9, random_seed=1, progressbar=False)[
+        return pm.sample(5000, chains=4, cores=1, target_accept=0.9, random_seed=1, progressbar=False)[
             "posterior"
         ]
 

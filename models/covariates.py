@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
@@ -10,7 +11,7 @@ def adjustment(covariates: dict[str, Any], unit: Any = 1.0) -> Any:
     """The covariates' part of a linear predictor, in which an effect of one `unit` is large.
 
     A number enters in standard deviations from its mean, so its units do not matter; `NAME_effect` is the
-    slope for each of its own units. A label's effects sum to zero.
+    slope for each of its own units. A label's effects average zero over the participants.
     """
     labels = pm.modelcontext(None).coords
     total = pt.zeros(())
@@ -21,5 +22,6 @@ def adjustment(covariates: dict[str, Any], unit: Any = 1.0) -> Any:
             total += pm.Deterministic(f"{name}_effect", slope) * (values - values.mean())
         elif len(labels[name]) > 1:
             effect = unit * pm.ZeroSumNormal(f"{name}_standardised", 2, dims=name)
-            total += pm.Deterministic(f"{name}_effect", effect, dims=name)[values]
+            shares = pt.eq(values[:, None], np.arange(len(labels[name]))).mean(axis=0, dtype="float64")
+            total += pm.Deterministic(f"{name}_effect", effect - (shares * effect).sum(), dims=name)[values]
     return total

@@ -34,7 +34,7 @@ class Inference:
         self.invalid, self.improper = np.zeros(len(start), bool), np.zeros(len(start), bool)
         self.centres = start.copy()
         # The search for a mode would only run down the funnel's neck, so its spread is held where it starts.
-        parents = [pivot.index for pivot in batch.program.pivots if pivot.parent]
+        parents = [pivot.position for pivot in batch.program.pivots if pivot.parent]
         self._held = parents[0] if len(parents) == 1 else -1
 
     def fits(self, warm: Floats | None, earlier: Earlier | None) -> Iterator[Fit]:
@@ -77,7 +77,7 @@ class Inference:
         program, which = self.batch.program, np.flatnonzero(left)
         bend = np.zeros((len(left), len(program.pivots)))
         bend[which] = bends(self.batch, which, modes.take(which), self.start[which])
-        bend[:, [pivot.index == self._held for pivot in program.pivots]] = np.inf
+        bend[:, [pivot.position == self._held for pivot in program.pivots]] = np.inf
         bent, allowed = (bend > _BENT).sum(axis=1), np.ones(len(left), bool)
         # Slices along a mixture prior cross its modes; other second modes are beyond this method.
         allowed[excluded] = any(pivot.mixture for pivot in program.pivots)

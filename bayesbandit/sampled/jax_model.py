@@ -7,7 +7,7 @@ from typing import Any
 
 from bayesbandit.core.errors import ModelError, suggest
 from bayesbandit.core.support import Support
-from bayesbandit.sampled.program import Bound, Levels, Source
+from bayesbandit.sampled.program import Bound, CodeSource, Levels
 
 _OUTCOMES = {support.name.lower(): support for support in Support}
 
@@ -48,7 +48,7 @@ def columns_of(function: Callable[..., Any], skip: int = 1) -> list[str]:
     return [parameter.name for parameter in every if parameter.default is parameter.empty]
 
 
-class JaxSource(Source):
+class JaxSource(CodeSource):
     def __init__(self, model: JaxModel) -> None:
         self.model = model
 

@@ -30,7 +30,7 @@ class SampledModel(Model):
     source: Source
     method: Literal["auto", "laplace", "nuts"] = "auto"
     arms: tuple[str, ...] | None = None
-    identity: str = field(default_factory=lambda: uuid.uuid4().hex, repr=False)
+    identity: uuid.UUID = field(default_factory=uuid.uuid4, repr=False)
 
     def __post_init__(self) -> None:
         if self.method not in _METHODS:

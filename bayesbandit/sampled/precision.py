@@ -26,7 +26,7 @@ def _run(closed: Any, arguments: Sequence[Any]) -> list[Any]:
 
     def read(variable: Any) -> Any:
         value = (
-            jnp.asarray(variable.val, variable.aval.dtype)
+            jnp.asarray(variable.val, jnp.result_type(variable.aval))
             if isinstance(variable, Literal)
             else values[variable]
         )

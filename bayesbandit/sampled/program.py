@@ -5,6 +5,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 from bayesbandit.core.arrays import Floats
@@ -42,7 +43,7 @@ class Staged(NamedTuple):
 class Pivot(NamedTuple):
     """A scalar parameter that may bend the posterior, as the spread of a hierarchy does."""
 
-    index: int
+    position: int
     bounded: bool
     """Whether it is on a log or logit scale, so that steps of 1 are meaningful."""
     mixture: bool = False
@@ -124,6 +125,14 @@ class Source(ABC):
     def fixed_levels(self) -> Levels:
         """Labels whose codes the model has settled for itself."""
         return {}
+
+
+class CodeSource(Source):
+    """A source made of the user's functions."""
+
+    def code_files(self) -> list[Path]:
+        """None of its own. Having this method makes a checkpoint's fingerprint read its functions' code."""
+        return []
 
 
 def _restored(kind: type[Source], state: bytes) -> Source:

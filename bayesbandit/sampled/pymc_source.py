@@ -12,7 +12,7 @@ import numpy as np
 from bayesbandit.core.arrays import Floats
 from bayesbandit.core.errors import BayesBanditError, ModelError, listed, suggest
 from bayesbandit.core.support import Support
-from bayesbandit.sampled.program import Bound, Levels, Source, remembered
+from bayesbandit.sampled.program import Bound, CodeSource, Levels, Source, remembered
 
 _TRIAL_LABELS = ("first", "second", "third")
 _CODE_ENDINGS = ("_index", "_idx", "_id", "_code", "_data", "")
@@ -55,7 +55,7 @@ class PymcSource(Source):
         """A `pm.Model` that is ours to change."""
 
 
-class FunctionSource(PymcSource):
+class FunctionSource(PymcSource, CodeSource):
     """A function whose parameters name its columns, and whose `**keywords` take any further covariates."""
 
     def __init__(

@@ -39,14 +39,14 @@ def bends(batch: Batch, which: Ints, modes: Modes, start: Floats) -> Floats:
     found = np.zeros((len(which), len(batch.program.pivots)))
     middle = np.where(modes.settled[:, None], modes.centre, start)
     for number, pivot in enumerate(batch.program.pivots):
-        row = modes.root[:, pivot.index]
+        row = modes.root[:, pivot.position]
         with np.errstate(all="ignore"):
             along = np.einsum("tij,tj->ti", modes.root, row) / np.linalg.norm(row, axis=1, keepdims=True)
-        along[~modes.settled] = np.eye(batch.program.size)[pivot.index]
+        along[~modes.settled] = np.eye(batch.program.size)[pivot.position]
         _, gradient, precision = batch.curvature(
             np.tile(which, 2), np.vstack([middle - 2 * along, middle + 2 * along])
         )
-        _, root, _, _ = newton_steps(precision, gradient, np.full(2 * len(which), pivot.index))
+        _, root, _, _ = newton_steps(precision, gradient, np.full(2 * len(which), pivot.position))
         with np.errstate(all="ignore"):
             below, above = np.split(log_scales(root), 2)
             found[:, number] = (
@@ -60,7 +60,7 @@ def slice_along(
 ) -> tuple[Slices, Mask]:
     """Walk out both ways until the log mass has fallen by `depth`. Also gives where that succeeded."""
     count, size, middle = len(which), batch.program.size, SLICES_A_SIDE
-    pivot = np.array([p.index for p in batch.program.pivots])[choice]
+    pivot = np.array([p.position for p in batch.program.pivots])[choice]
     longest = np.array([1.0 if p.bounded else np.inf for p in batch.program.pivots])[choice]
     centres, roots = np.zeros((count, 2 * middle + 1, size)), np.zeros((count, 2 * middle + 1, size, size))
     log_mass, span = np.full((count, 2 * middle + 1), -np.inf), np.full((count, 2), middle)

@@ -47,7 +47,7 @@ def softplus(x: Array, mirrored: bool = False) -> Array:
             [low + high * power for low, high in zip(terms[::2], terms[1::2], strict=True)],
             power * power,
         )
-    return jnp.where(x > 0, x, 0) + (terms[0] * decay).astype(x.dtype)
+    return jnp.where(x > 0, x, 0) + jnp.asarray(terms[0] * decay, x.dtype)
 
 
 @softplus.defjvp

@@ -61,7 +61,7 @@ def test_proportional_odds(shared, agrees):
     )
     tree = posterior.to_arviz(50)
     assert tree["posterior_predictive"]["y"].mean() == pytest.approx(
-        tree["observed_data"]["y"].mean(), abs=0.1
+        float(tree["observed_data"]["y"].mean()), abs=0.1
     )
 
 
