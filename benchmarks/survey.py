@@ -164,7 +164,8 @@ CASES = {
 def time_command(arguments):
     """Seconds and megabytes. The command reports its own peak, as a forked child would inherit this process's."""
     started = time.perf_counter()
-    code = "import atexit, sys; atexit.register(lambda: print(open('/proc/self/status').read())); import bayesbandit.__main__"
+    at_exit = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read()))"
+    code = f"{at_exit}; import bayesbandit.__main__"
     done = subprocess.run(
         [sys.executable, "-c", code, *map(str, arguments)], stdout=subprocess.PIPE, check=True
     )

@@ -5,7 +5,7 @@ import shutil
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -58,8 +58,9 @@ def running(
     if not checkpoint:
         shutil.rmtree(store.folder, ignore_errors=True)
         for other in store.folder.parent.glob("*"):
-            if time.time() - other.stat().st_mtime > _SECONDS_BEFORE_ABANDONED:
-                shutil.rmtree(other, ignore_errors=True)
+            with suppress(OSError):
+                if time.time() - other.stat().st_mtime > _SECONDS_BEFORE_ABANDONED:
+                    shutil.rmtree(other)
 
 
 def _cache_folder() -> Path:

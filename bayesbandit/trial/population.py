@@ -17,6 +17,8 @@ from bayesbandit.trial.world import World
 
 type Values = dict[str, Floats | Ints]
 
+_TRIALS_TO_CHECK_MEANS = 20
+
 
 class Population:
     """Random numbers go by a participant's place in the order, so designs share them whatever their looks."""
@@ -95,11 +97,26 @@ class Population:
                 f"{place}: each outcome must be {'a level, counted from 0' if levels else support.value}."
             )
         if not world.scenario.null:
+            self._check_stated_means(values, place)
             return values
         if design.control_index >= 0:
             return np.broadcast_to(values[:, [design.control_index]], values.shape)
         mixed = self._streams.at(Purpose.TRUTH, 1).uniform(world.size) * len(design.arms)
         return np.broadcast_to(np.take_along_axis(values, mixed.astype(int)[:, None], axis=1), values.shape)
+
+    def _check_stated_means(self, values: Floats, place: str) -> None:
+        """Power, error and bias are judged by the stated truth, so it must be the function's."""
+        if len(values) < _TRIALS_TO_CHECK_MEANS:
+            return
+        means, stated = values.mean(axis=2), self._world.law.mean(self._world.natural_level)
+        found, error = means.mean(axis=0), means.std(axis=0) / np.sqrt(len(values))
+        rounding = 0.02 * values[:_TRIALS_TO_CHECK_MEANS].std(axis=(0, 2)) + 1e-9 * np.abs(stated)
+        if (wrong := np.abs(found - stated) > 8 * error + rounding).any():
+            arm = int(wrong.argmax())
+            raise DesignError(
+                f"{place}: the function's outcomes for {self._design.arms[arm]!r} average {found[arm]:.4g}, "
+                f"but the scenario states {stated[arm]:.4g}."
+            )
 
     def _arguments(self, trial: int) -> dict[str, Callable[[], Any]]:
         def column(name: str) -> Callable[[], Any]:

@@ -246,6 +246,8 @@ def test_a_function_generates_the_outcomes(design):
     results = bb.simulate(plan, 500, 1, scenario=["s", "null", "null_drift"])
     assert results["s"]["arms"]["C"]["power"].estimate > 0.9
     assert close(results["null"]["mean_outcome"], 1)
+    with pytest.raises(bb.DesignError, match="for 'C' average .*, but the scenario states 1"):
+        bb.simulate(plan.replace(scenarios={"s": {"mean": 1}}), 100, 1)
 
 
 @pytest.mark.parametrize(
