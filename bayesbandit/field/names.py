@@ -1,6 +1,7 @@
 """Entries' and sites' names: which spellings are one name, and finding a name that the user gives."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 from bayesbandit.core import numerals
@@ -12,7 +13,7 @@ _IDLE_SPACE = re.compile(r"(?<!\d) | (?!\d)")
 
 def name_key(name: object) -> str:
     """DK 697 and dk697 are one name. A space between digits counts, so 1 23 is not 12 3."""
-    return _IDLE_SPACE.sub("", label_key(name))
+    return _IDLE_SPACE.sub("", unicodedata.normalize("NFC", label_key(name)))
 
 
 def positions(names: Iterable[object], known: Sequence[str], what: str) -> list[int]:
