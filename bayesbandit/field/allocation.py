@@ -33,7 +33,7 @@ def plots_per_copy(season: Season, offer: Offer) -> Ints:
     """By (site, entry): one plot a replicate, or for a check in an unreplicated field, one a block."""
     sites = season.sites.values()
     reps, blocks = np.array([[site.reps, site.blocks if site.augmented else site.reps] for site in sites]).T
-    return np.where(offer.is_check, blocks[:, None], reps[:, None])
+    return np.asarray(np.where(offer.is_check, blocks[:, None], reps[:, None]))
 
 
 def allocate(season: Season, offer: Offer, scores: Floats | None, rng: Generator) -> Ints:
