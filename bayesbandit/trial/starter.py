@@ -31,7 +31,9 @@ _TRUTHS: dict[tuple[str, str], tuple[float, float]] = {
     ("survival", "lower"): (18.0, 12.0),
 }
 _EVENTS_FOR_EACH_PARTICIPANT = 0.7
-# A normal outcome stands in for the kinds that need a sampled model, and this much of the level is used.
+# A quick calibration is rough, so it leaves some of the level unused.
+_SHARE_OF_LEVEL = 0.93
+# It leaves more where a normal outcome stands in for a kind that needs a sampled model.
 _SHARE_FOR_STAND_IN = 0.85
 
 
@@ -69,7 +71,7 @@ def starter_design(
     )
     if kind in ("binary", "normal"):
         draft = Design(**parse_toml(_text(outline, kind, size, looks, 0.99), "The design"))
-        level = usual_level(draft)
+        level = usual_level(draft) * _SHARE_OF_LEVEL
     else:
         information = math.floor(size * _EVENTS_FOR_EACH_PARTICIPANT) if kind == "survival" else size
         draft = Design(**parse_toml(_text(outline, "normal", information, looks, 0.99), "The design"))
