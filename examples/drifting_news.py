@@ -1,7 +1,7 @@
 """Headlines whose click rates drift: yesterday's story fades as today's takes off. Writes news.png."""
 
 import bayesbandit as bb
-from bayesbandit.report.bandit_plots import plot_posteriors
+
 
 morning = {"election": 0.16, "football": 0.08, "storm": 0.02}
 evening = {"election": 0.04, "football": 0.08, "storm": 0.18}
@@ -17,4 +17,4 @@ agents = {name: bb.Agent(list(morning), model, bb.Thompson()) for name, model in
 
 runs = bb.compare(agents, readers, horizon=20_000, replicates=40, seed=1)
 print("Regret is in clicks lost.", runs.summary().round(2), sep="\n")
-plot_posteriors(runs, "discounted").figure.savefig("news.png", dpi=150)
+bb.plot_posteriors(runs, "discounted").figure.savefig("news.png", dpi=150)
