@@ -1,6 +1,7 @@
 """The default network of the neural models. Copy it, change it, and pass yours as `network=`.
 
-A network turns one scaled context into features. The model adds a linear output for each arm.
+A network turns one scaled context into features. The model adds a linear output for each arm. Any JAX code
+will do; one that uses only operators, as here, also makes single choices without calling JAX, which is quicker.
 """
 
 from collections.abc import Callable
@@ -29,7 +30,8 @@ def network(
 
     def apply(layers: Layers, x: jax.Array) -> jax.Array:
         for matrix, bias in layers:
-            x = jax.nn.relu(x @ matrix + bias)
+            x = x @ matrix + bias
+            x = x * (x > 0)
         return x
 
     return init, apply

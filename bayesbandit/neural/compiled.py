@@ -36,6 +36,7 @@ class Network:
             self._ends = np.cumsum([0, *map(np.size, leaves)]).tolist()
             shapes = (jax.ShapeDtypeStruct(shape, jnp.float32) for shape in ((self._ends[-1],), (1, inputs)))
             _, self.width = jax.eval_shape(self._features, *shapes).shape
+            self._plain = self._runs_on_numpy(inputs)
         except Exception as error:
             raise ModelError(
                 "network(inputs) must return init(rng), which gives the weights, and apply(weights, x), which "
@@ -56,6 +57,13 @@ class Network:
 
     def run(self, weights: Singles, x: Singles) -> tuple[Singles, Singles]:
         """Features and outputs by (member, row, ·), for weights by (member, ·)."""
+        if len(x) == 1 and self._plain:
+            # Handing one row to JAX's threads takes longer than the arithmetic.
+            features = np.array(
+                [[self._apply(self._unflattened(each), x[0])] for each in weights], np.float32
+            )
+            last = weights[:, self.shared :].reshape(len(weights), -1, self.width + 1).mT
+            return features, features @ last[:, :-1] + last[:, -1:]
         if len(x) == 1:
             both = np.asarray(self._members(weights, x))
         else:
@@ -65,12 +73,23 @@ class Network:
             both = np.concatenate([self._members(placed, block) for block in padded], axis=1)[:, : len(x)]
         return both[..., : self.width], both[..., self.width :]
 
-    def _features(self, weights: jax.Array, x: jax.Array) -> jax.Array:
+    def _runs_on_numpy(self, inputs: int) -> bool:
+        """Whether the network is written with operators alone, so that NumPy arrays stay NumPy's."""
+        weights, x = np.ones(self._ends[-1], np.float32), np.zeros(inputs, np.float32)
+        try:
+            with np.errstate(all="ignore"):
+                return isinstance(self._apply(self._unflattened(weights), x), np.ndarray)
+        except (AttributeError, TypeError):
+            return False
+
+    def _unflattened(self, weights: Any) -> Any:
         spans = zip(self._ends, self._ends[1:], self._shapes, strict=False)
-        tree = jax.tree.unflatten(
+        return jax.tree.unflatten(
             self._tree, [weights[start:end].reshape(shape) for start, end, shape in spans]
         )
-        return jnp.asarray(jax.vmap(self._apply, (None, 0))(tree, x), jnp.float32)
+
+    def _features(self, weights: jax.Array, x: jax.Array) -> jax.Array:
+        return jnp.asarray(jax.vmap(self._apply, (None, 0))(self._unflattened(weights), x), jnp.float32)
 
     def _forward(self, weights: jax.Array, x: jax.Array) -> jax.Array:
         features = self._features(weights, x)

@@ -108,6 +108,13 @@ def test_a_new_arm_is_tried_and_the_old_ones_are_not_forgotten(kind):
     assert "new" in agent.choose_many(ring(1, 200)[0]).arms
 
 
+@pytest.mark.parametrize("kind", MODELS)
+def test_one_context_gets_what_it_would_among_many(kind):
+    agent, (x, _) = trained(kind(2, temperature=3), 60), ring(1, 5)
+    singly = pd.concat([agent.probabilities(row) for row in x])
+    assert singly.to_numpy() == pytest.approx(agent.probabilities(x).to_numpy(), abs=1e-4)
+
+
 def test_units_do_not_matter():
     (x, best), arms = ring(0, 200), np.resize(ARMS, 200)
     plain, other = trained(bb.NeuralLinear(2), 200), bb.Agent(ARMS, bb.NeuralLinear(2), seed=1)
