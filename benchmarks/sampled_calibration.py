@@ -85,16 +85,16 @@ def check(name, function, truth, count, method="auto"):
     ranks = posterior.cdf(rewards)
     p_values = [stats.kstest(values, "uniform").pvalue for values in (ranks[:, 0], by_side)]
     print(
-        f"{name} ({posterior.method}, {count} data sets, {posterior.failed.sum()} failed): KS p = {p_values[0]:.2f} "
-        f"and {p_values[1]:.2f}; 98% intervals cover {np.mean(np.abs(ranks - 0.5) < 0.49):.3f}",
+        f"{name} ({posterior.method}, {count} data sets, {posterior.failed.sum()} failed): KS p = {p_values[0]:.3f} "
+        f"and {p_values[1]:.3f}; 98% intervals cover {np.mean(np.abs(ranks - 0.5) < 0.49):.3f}",
         flush=True,
     )
 
 
 if __name__ == "__main__":
-    check("Closed form", linear, None, 2000)
+    check("Closed form", linear, None, 40_000)
     check("Laplace", logistic, logistic_truth, 2000)
     check("Laplace in slices", hierarchy, hierarchy_truth, 2000)
     check("Laplace in slices, centred", funnel, hierarchy_truth, 2000)
     check("NUTS", hierarchy, hierarchy_truth, 300, "nuts")
-    check("pm.sample", switched, switched_truth, 20)
+    check("pm.sample", switched, switched_truth, 15)

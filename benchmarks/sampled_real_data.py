@@ -68,7 +68,7 @@ if __name__ == "__main__":
         start = time.process_time()
         bb.fit(model, table, covariates=covariates, seed=2, **columns)
         seconds = time.process_time() - start
-        ours, theirs = posterior.to_arviz(2000)["posterior"], long_run(posterior)
+        ours, theirs = posterior.to_arviz(1000)["posterior"], long_run(posterior)
         shifts, ratios, over = [], [], ("chain", "draw")
         for variable in (v for v in theirs.data_vars if v in ours.data_vars and "row" not in ours[v].dims):
             sd = theirs[variable].std(over).to_numpy()

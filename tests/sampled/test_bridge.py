@@ -7,6 +7,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
+from pytensor.compile.ops import wrap_py
 from scipy import special as scipy_special
 from scipy import stats
 
@@ -112,6 +113,21 @@ def test_a_discrete_parameter_goes_through_pm_sample():
     works, fails = (stats.binom.pmf([1, 3], 6, rate) for rate in (0.5, 0.2))
     assert posterior.method == "mcmc" and not posterior.failed.any()
     assert posterior.mean()[0] == pytest.approx(0.2 + 0.3 * works / (works + fails), abs=0.015)
+
+
+def test_a_custom_op_goes_through_pm_sample():
+    @wrap_py(itypes=[pt.dvector], otypes=[pt.dvector])
+    def doubled(values):
+        return 2 * values
+
+    def opaque(arm, outcome):
+        pm.Normal("y", doubled(pm.Normal("half", 0, 0.5, dims="arm"))[arm], 1, observed=outcome)
+
+    rows = Rows(np.array([[0, 0, 0, 1]]), np.array([[1.0, 2, 3, -2]]), levels={"arm": ("a", "b")})
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        posterior = resolve_model(opaque).posterior(rows, Streams.of(1), "simulation")
+    assert posterior.method == "mcmc"
+    assert posterior.mean()[0] == pytest.approx([6 / 4, -2 / 2], abs=0.07)
 
 
 def test_special_functions_match_scipy():
