@@ -13,7 +13,7 @@ from bayesbandit.bandit.contexts import as_numbers
 from bayesbandit.bandit.roster import Arm, arm_names
 from bayesbandit.core.arrays import Floats
 from bayesbandit.core.errors import InputError, listed
-from bayesbandit.core.leaf import leaf
+from bayesbandit.core.jit import leaf
 from bayesbandit.core.learner import Features, Inputs, check_number
 from bayesbandit.core.runner import check_count
 from bayesbandit.core.seeds import Purpose

@@ -11,7 +11,7 @@ from bayesbandit.bandit.learners import RowsLearner
 from bayesbandit.bandit.player import Player
 from bayesbandit.core.arrays import Floats, Ints
 from bayesbandit.core.errors import InputError, listed
-from bayesbandit.core.leaf import leaf
+from bayesbandit.core.jit import leaf
 from bayesbandit.core.learner import Inputs
 from bayesbandit.core.runner import Arrays
 from bayesbandit.core.streams import Streams

@@ -13,8 +13,7 @@ from bayesbandit.conjugate.linear_factor import believe_linear
 from bayesbandit.conjugate.online import FAMILY, UNUSED, learn_one
 from bayesbandit.conjugate.tally import believe_independent
 from bayesbandit.core.arrays import Floats, Ints
-from bayesbandit.core.jit import inlined
-from bayesbandit.core.leaf import leaf
+from bayesbandit.core.jit import inlined, leaf
 from bayesbandit.core.philox import Address
 from bayesbandit.core.seeds import Purpose
 from bayesbandit.core.support import LARGEST_OUTCOME

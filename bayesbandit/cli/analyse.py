@@ -7,7 +7,7 @@ import typer
 
 from bayesbandit.cli.options import AsJson, DesignFile
 from bayesbandit.cli.output import print_json, print_table, print_text
-from bayesbandit.report.numbers import number, percent, probability
+from bayesbandit.report.numbers import interval, percent, probability
 
 _PROBABILITIES = {
     "prob_best": "P(best)",
@@ -56,7 +56,7 @@ def print_analysis(result: dict[str, Any]) -> None:
             [
                 name,
                 *(f"{arm[count]:,}" for count in counts),
-                _interval(arm["mean"], arm["low"], arm["high"]),
+                interval(arm, "mean"),
                 *(probability(arm.get(chance)) for chance in chances),
                 percent(arm["next_share"]),
             ]
@@ -66,11 +66,7 @@ def print_analysis(result: dict[str, Any]) -> None:
     if effects := [name for name in _EFFECTS if any(name in arm for arm in arms.values())]:
         print_table(
             ["Arm", *(name.replace("_", " ").capitalize() for name in effects)],
-            [
-                [name, *(_interval(*arm[e].values()) for e in effects)]
-                for name, arm in arms.items()
-                if effects[0] in arm
-            ],
+            [[name, *(interval(arm[e]) for e in effects)] for name, arm in arms.items() if effects[0] in arm],
             f"Against {result['control']}, with 95% intervals",
         )
     print()
@@ -78,10 +74,3 @@ def print_analysis(result: dict[str, Any]) -> None:
         print_text(f"Look {decision['look']}")
     for line in (*(decision["reasons"] if decision else ()), *result["notes"]):
         print_text(line)
-
-
-def _interval(centre: float | None, low: float | None, high: float | None) -> str:
-    if centre is None or low is None or high is None:
-        return "–"
-    precision = min(high - low, abs(centre) or high - low) / 4 if low > 0 else (high - low) / 4
-    return f"{number(centre, precision)} ({number(low, precision)} to {number(high, precision)})"

@@ -97,7 +97,8 @@ def verify(
 
 def _print_conclusions(result: dict[str, Any]) -> None:
     from bayesbandit.cli.analyse import print_analysis
-    from bayesbandit.report.conduct_report import ESTIMATES, interval, p_value
+    from bayesbandit.report.conduct_report import ESTIMATES, p_value
+    from bayesbandit.report.numbers import interval
 
     print_analysis(result | {"notes": []})
     if result["reference"]:

@@ -20,8 +20,7 @@ from bayesbandit.conjugate.gamma_poisson import GammaPosterior
 from bayesbandit.conjugate.normal import StudentPosterior
 from bayesbandit.core import ziggurat
 from bayesbandit.core.arrays import Floats
-from bayesbandit.core.jit import inlined
-from bayesbandit.core.leaf import leaf, pasted_leaf
+from bayesbandit.core.jit import inlined, leaf, pasted_leaf
 from bayesbandit.core.philox import Address, bits
 from bayesbandit.core.posterior import Posterior
 from bayesbandit.core.samplers import log_gamma

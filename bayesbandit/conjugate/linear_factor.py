@@ -12,7 +12,7 @@ import numpy as np
 from bayesbandit.conjugate.linear_update import ROUNDING
 from bayesbandit.conjugate.tally import COUNT, LEAST_LEFT, SPREAD, TOTAL, borrowed_sd
 from bayesbandit.core.arrays import Floats
-from bayesbandit.core.leaf import leaf, pasted_leaf
+from bayesbandit.core.jit import leaf, pasted_leaf
 
 # Places in a model's settings, after those that every conjugate model has.
 INTERCEPT, SHARED, SHARED_RANK, PRECISION, WEIGHT, NOISE_SD, NOISE_DF, SETTINGS = range(5, 13)

@@ -12,7 +12,7 @@ from bayesbandit.conjugate.linear_update import Coefficients
 from bayesbandit.conjugate.normal import StudentPosterior
 from bayesbandit.conjugate.tally import COUNT, borrowed_sd
 from bayesbandit.core.arrays import Floats, Mask, Replicated
-from bayesbandit.core.leaf import leaf
+from bayesbandit.core.jit import leaf
 from bayesbandit.core.learner import Inputs
 from bayesbandit.core.model import Effort
 from bayesbandit.core.posterior import Context, Posterior

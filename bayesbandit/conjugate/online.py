@@ -20,7 +20,7 @@ from bayesbandit.conjugate.normal import Normal
 from bayesbandit.conjugate.tally import COUNT, FALL, PRIOR, RISE, SPREAD, TALLY_FIELDS, TOTAL
 from bayesbandit.core.arrays import Floats, Ints
 from bayesbandit.core.data import Rows, Summaries
-from bayesbandit.core.leaf import leaf, pasted_leaf
+from bayesbandit.core.jit import leaf, pasted_leaf
 from bayesbandit.core.learner import Learner, State
 from bayesbandit.core.posterior import Posterior
 from bayesbandit.core.streams import Streams

@@ -5,7 +5,7 @@ import math
 from bayesbandit.conjugate.curves import BETA, GAMMA
 from bayesbandit.conjugate.normal import student
 from bayesbandit.core.arrays import Floats
-from bayesbandit.core.leaf import leaf, pasted_leaf
+from bayesbandit.core.jit import leaf, pasted_leaf
 
 COUNT, TOTAL, SPREAD, RISE, FALL, PRIOR, TALLY_FIELDS = 0, 1, 2, 3, 4, 5, 9
 """RISE and FALL are the CUSUM statistics, and the prior's parameters follow from PRIOR on."""

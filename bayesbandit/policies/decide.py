@@ -7,7 +7,7 @@ import numpy as np
 from bayesbandit.conjugate.beliefs import OTHER, draw_scores, moments
 from bayesbandit.conjugate.tally import COUNT
 from bayesbandit.core.arrays import Floats, Ints
-from bayesbandit.core.leaf import leaf, leaf_part, pasted_leaf
+from bayesbandit.core.jit import leaf, leaf_part, pasted_leaf
 from bayesbandit.core.philox import Address, uniforms
 from bayesbandit.core.samplers import Key
 from bayesbandit.policies import indices

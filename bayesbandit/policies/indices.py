@@ -12,8 +12,7 @@ from bayesbandit.conjugate import tails
 from bayesbandit.conjugate.curves import BETA, GAMMA
 from bayesbandit.conjugate.tally import COUNT, SPREAD, TOTAL
 from bayesbandit.core.arrays import Floats
-from bayesbandit.core.jit import inlined, kernel
-from bayesbandit.core.leaf import leaf, pasted_leaf
+from bayesbandit.core.jit import inlined, kernel, leaf, pasted_leaf
 from bayesbandit.policies.layout import ACTIVE, FIRST, HIGHEST, LOWEST, SCORE, SECOND, SIGN
 
 # Past this many degrees for each unit of 1 + z², Student's quantiles follow from the normal ones (Fisher 1925).

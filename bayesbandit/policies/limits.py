@@ -3,8 +3,7 @@
 import numpy as np
 
 from bayesbandit.core.arrays import Floats, Mask
-from bayesbandit.core.jit import kernel
-from bayesbandit.core.leaf import leaf
+from bayesbandit.core.jit import kernel, leaf
 
 # An arm of weight 0 still takes what the others' caps leave over.
 _LEAST_WEIGHT = 1e-30

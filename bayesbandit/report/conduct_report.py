@@ -14,7 +14,7 @@ from bayesbandit.conduct.history import History
 from bayesbandit.conduct.status import Status, status_of
 from bayesbandit.conduct.trial import Trial
 from bayesbandit.core.errors import InputError, suggest
-from bayesbandit.report.numbers import number, percent
+from bayesbandit.report.numbers import interval, number, percent
 
 KINDS = ("open", "closed", "final")
 ESTIMATES = {
@@ -67,19 +67,6 @@ def write_trial_report(
     if path is not None:
         _write(path, history, figures)
     return figures
-
-
-def interval(estimate: Mapping[str, Any] | None, centre: str = "estimate") -> str:
-    if not estimate or estimate[centre] is None:
-        return "–"
-    if estimate["low"] is None or estimate["high"] is None:
-        return f"{number(estimate[centre])} (no interval)"
-    width = estimate["high"] - estimate["low"]
-    precision = min(width, estimate[centre]) / 4 if estimate["low"] > 0 else width / 4
-    middle, low, high = (
-        number(estimate[key], precision).replace("-", "−") for key in (centre, "low", "high")
-    )
-    return f"{middle} ({low} to {high})"
 
 
 def p_value(test: Mapping[str, Any]) -> str:

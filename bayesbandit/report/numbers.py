@@ -1,6 +1,8 @@
 """Figures as text, with no more digits than they deserve."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 
 def percent(chance: float | None, digits: int = 1) -> str:
@@ -35,3 +37,17 @@ def estimated(figure: tuple[float, float] | None, as_percent: bool = False) -> s
         digits = 2 if 0 < error < 0.001 else 1
         return percent(value, digits) + ("" if math.isnan(error) else f" ({100 * error:.{digits}f})")
     return number(value, 10 * error) + ("" if math.isnan(error) else f" ({number(error, 10 * error)})")
+
+
+def interval(estimate: Mapping[str, Any] | None, centre: str = "estimate") -> str:
+    """A centre with the `low` and `high` ends of its interval in brackets."""
+    if not estimate or estimate[centre] is None:
+        return "–"
+    if estimate["low"] is None or estimate["high"] is None:
+        return f"{number(estimate[centre])} (no interval)"
+    width = estimate["high"] - estimate["low"]
+    precision = min(width, estimate[centre]) / 4 if estimate["low"] > 0 else width / 4
+    middle, low, high = (
+        number(estimate[key], precision).replace("-", "−") for key in (centre, "low", "high")
+    )
+    return f"{middle} ({low} to {high})"
