@@ -1,10 +1,12 @@
-import runpy
+import importlib
+import sys
 
 from bayesbandit.core import jit
 
 
 def test_a_kept_kernel_is_compiled_again_when_a_file_that_it_imports_changes(tmp_path, monkeypatch):
     monkeypatch.setattr(jit, "_PACKAGE", tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "core").mkdir()
     (tmp_path / "caller.py").write_text(
         "from bayesbandit.core.jit import kernel\n\n@kernel\ndef one():\n    return 1\n"
@@ -13,7 +15,8 @@ def test_a_kept_kernel_is_compiled_again_when_a_file_that_it_imports_changes(tmp
     def was_loaded(imported_text):
         (tmp_path / "core/jit.py").write_text(imported_text)
         jit.source_digest.cache_clear()
-        one = runpy.run_path(str(tmp_path / "caller.py"), run_name=jit.__name__)["one"]
+        one = importlib.import_module("caller").one
+        del sys.modules["caller"]
         assert one() == 1
         return bool(one.stats.cache_hits)
 
