@@ -16,6 +16,17 @@ from bayesbandit.core.table_files import cell_text, read_text
 
 _MOST_CHARACTERS = 5_000_000
 _SPELLINGS = {"randomized": "randomised", "non_inferiority": "noninferiority"}
+# What a value should have been, in the words of TOML instead of Python.
+_SHAPES = {
+    "tuple_type": "a list in square brackets",
+    "dict_type": "a table by name, { NAME = … }",
+    "model_type": "a table",
+    "float_type": "a number",
+    "float_parsing": "a number",
+    "int_type": "a whole number",
+    "int_parsing": "a whole number",
+    "int_from_float": "a whole number",
+}
 
 
 def _as_label(value: Any) -> Any:
@@ -77,41 +88,74 @@ class Settings(pydantic.BaseModel):
 
 
 def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
-    return parse_toml(read_text(Path(path)), str(path))
+    if not (text := read_text(Path(path))).strip():
+        raise DesignError(f"{path} is empty.")
+    return parse_toml(text, str(path))
 
 
 def parse_toml(text: str, source: str) -> dict[str, Any]:
     if len(text) > _MOST_CHARACTERS:
         raise DesignError(f"{source} is longer than the limit of {_MOST_CHARACTERS:,} characters.")
+    # Text pasted from a document or a mail brings no-break spaces along.
+    text = re.sub(r"\r\n?", "\n", text).replace("\u00a0", " ")
     try:
-        # Text pasted from a document or a mail brings no-break spaces along.
-        return tomllib.loads(re.sub(r"\r\n?", "\n", text).replace("\u00a0", " "))
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        hint = ' Use straight quotation marks (").' if set(text) & set("“”‘’") else ""
-        raise DesignError(f"{source} is not valid TOML: {error}.{hint}") from None
+        raise DesignError(f"{source} is not valid TOML: {error}.{_syntax_hint(text, str(error))}") from None
+
+
+def _syntax_hint(text: str, error: str) -> str:
+    place = re.search(r"line (\d+), column (\d+)", error)
+    line = text.split("\n")[int(place[1]) - 1] if place else text
+    if set(line.partition("#")[0] if place else line) & set("“”‘’"):
+        return ' Use straight quotation marks (").'
+    if not place:
+        return ""
+    before, after = line[: int(place[2]) - 1], line[int(place[2]) - 1 :]
+    if "\\" in before:
+        return " Write a path with / instead of \\."
+    if before[-1:].isdigit() and re.match(r",?\d|%", after):
+        return " Write numbers as 0.05 or 1000, with no comma or % sign."
+    return " Words need quotation marks." if error.startswith("Invalid value") and after[:1].isalpha() else ""
 
 
 def _explain(root: type[Settings], errors: list[ErrorDetails]) -> str:
     problems: dict[str, tuple[int, str]] = {}
+    shapes: dict[str, dict[str, None]] = {}
     for error in errors:
         keys, table = _locate(root, error["loc"])
         place = ".".join(keys).replace(".[", "[")
         problem = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        if error["type"] in _SHAPES:
+            shapes.setdefault(place, {})[_SHAPES[error["type"]]] = None
+            problem = f"should be {', or '.join(shapes[place])}"
         if error["type"] == "extra_forbidden":
-            problem = f"unknown key. {suggest(keys[-1], table.model_fields)}"
+            problem = f"unknown key. {_home_of(keys[-1], root) or suggest(keys[-1], table.model_fields)}"
         elif error["type"] == "missing":
             problem = f"is required. {table.model_fields[keys[-1]].description or ''}".strip()
         elif error["type"] != "value_error" and not isinstance(error["input"], Mapping | list | tuple):
             problem += f", not {error['input']!r}"
         # Of the alternatives of a union, report the one that the value was meant as.
         wrong_type = error["type"].endswith(("_type", "_parsing"))
-        problems[place] = min(problems.get(place, (2, "")), (wrong_type, problem), key=lambda pair: pair[0])
+        if place not in problems or problems[place][0]:
+            problems[place] = wrong_type, problem
     lines = [
         (f"{place}: " if place else "") + problem + ("" if problem.endswith((".", "?")) else ".")
         for place, (wrong_type, problem) in problems.items()
         if not any(other.startswith((f"{place}.", f"{place}[")) for other in problems if place)
     ]
     return "\n".join(lines[:10])
+
+
+def _home_of(key: str, root: type[Settings]) -> str:
+    """Where a key belongs that stands under the wrong heading."""
+    homes = [
+        f"under [{name}]"
+        for name, field in root.model_fields.items()
+        if key in getattr(field.annotation, "model_fields", ())
+    ]
+    homes = ["at the top, above every [table]"] * (key in root.model_fields) + homes
+    return f"It belongs {' or '.join(homes)}." if homes else ""
 
 
 def _locate(root: type[Settings], location: tuple[int | str, ...]) -> tuple[list[str], type[Settings]]:

@@ -14,7 +14,7 @@ from bayesbandit.core import numerals
 from bayesbandit.core.arrays import Floats, Ints, Mask
 from bayesbandit.core.errors import DataError, suggest
 from bayesbandit.core.spreadsheets import unguarded
-from bayesbandit.core.table_files import NumberedRows, cell_text, fold, fold_header, read_rows
+from bayesbandit.core.table_files import NumberedRows, StoredNumber, cell_text, fold, fold_header, read_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,6 +43,8 @@ class Table:
     """As a spreadsheet shows them."""
     separator: str | None = None
     decimal: str | None = None
+    stored: frozenset[str] = frozenset()
+    """Cells that a workbook or data frame held as numbers, to which no decimal mark applies."""
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -79,13 +81,16 @@ class Table:
         texts, absent = self.text(column), {label_key(label) for label in missing}
         values = dict.fromkeys(texts, np.nan)
         given = [t for t in values if t.lower() not in MISSING and not (absent and label_key(t) in absent)]
-        mark = self._decimal_mark(column, given)
+        mark = self._decimal_mark(column, [text for text in given if text not in self.stored])
+        # An export may pad a code such as -99 to -99.000.
+        codes = {numerals.parse(key, ".") for key in absent}
         for text in given:
-            if (value := numerals.parse(text, mark)) is None or not np.isfinite(value):
+            value = float(text) if text in self.stored else numerals.parse(text, mark)
+            if value is None or not np.isfinite(value):
                 mixed = " The column mixes decimal points and commas." if value is None else ""
                 problem = f"{text!r} is not a number." + (mixed if numerals.is_number(text) else "")
                 self.refuse(texts.index(text), column, problem)
-            values[text] = value
+            values[text] = np.nan if value in codes else value
         return np.fromiter(map(values.get, texts), float, len(texts))
 
     def is_numeric(self, column: str) -> bool:
@@ -104,7 +109,8 @@ class Table:
 
     @cached_property
     def _marks_in_file(self) -> set[str]:
-        return numerals.marks_shown(text for column in self.cells for text in column[:2000])
+        typed = (text for column in self.cells for text in column[:2000] if text not in self.stored)
+        return numerals.marks_shown(typed)
 
     def _decimal_mark(self, column: str, texts: list[str]) -> str:
         if self.decimal:
@@ -135,7 +141,9 @@ def read_table(
         table = source
     elif isinstance(source, str | os.PathLike):
         rows, separator = read_rows(Path(source), wanted, sheet)
-        table = replace(_from_rows(str(source), rows), separator=separator, decimal=decimal)
+        stored = () if separator else (c for _, cells in rows for c in cells if isinstance(c, StoredNumber))
+        table = _from_rows(str(source), rows)
+        table = replace(table, separator=separator, decimal=decimal, stored=frozenset(stored))
     else:
         table = replace(_from_frame(source), decimal=decimal)
     for column in wanted:
@@ -150,9 +158,8 @@ def _from_rows(source: str, rows: NumberedRows) -> Table:
     width = len(header)
     # Files that were joined end to end repeat their header.
     body = [row for row in rows[1:] if row[1] != rows[0][1]]
-    named = max((index for index, name in enumerate(header) if name), default=0) + 1
     for number, cells in body:
-        if len(cells) > named and "".join(cells[width:]).strip():
+        if len(cells) > width and "".join(cells[width:]).strip():
             raise DataError(
                 f"{source}, row {number} has {len(cells)} cells under a header of {width}. "
                 "Put quotation marks around a value that holds the separator, such as a decimal comma."
@@ -172,10 +179,12 @@ def _from_frame(source: "pd.DataFrame | Mapping[str, Any]") -> Table:
         raise DataError(
             f"The data must be a file's path, a DataFrame or a dict of columns: {error}"
         ) from None
-    columns = []
+    columns, stored = [], set[str]()
     for _, values in frame.items():
-        codes, distinct = pd.factorize(values)
-        columns.append(
-            np.array([cell_text(v).strip() for v in distinct.tolist()] + [""], object)[codes].tolist()
-        )
-    return Table("The data", tuple(map(str, frame.columns)), tuple(columns), range(1, len(frame) + 1))
+        codes, found = pd.factorize(values)
+        distinct = found.tolist()
+        texts = [cell_text(value).strip() for value in distinct]
+        stored.update(text for text, value in zip(texts, distinct, strict=True) if isinstance(value, float))
+        columns.append(np.array([*texts, ""], object)[codes].tolist())
+    names, numbers = tuple(map(str, frame.columns)), range(1, len(frame) + 1)
+    return Table("The data", names, tuple(columns), numbers, stored=frozenset(stored))

@@ -1,5 +1,6 @@
 """From a CSV or xlsx file to rows of text, with the header found."""
 
+import codecs
 import csv
 import datetime
 import io
@@ -19,6 +20,10 @@ _ROWS_SEARCHED_FOR_HEADER = 50
 _SEPARATORS = ",;\t|"
 
 
+class StoredNumber(str):
+    """A number that a workbook held as one. Its point is a decimal point, whatever was typed elsewhere."""
+
+
 def fold(text: str) -> str:
     """The form in which names are compared: letter case and stray spaces do not count."""
     return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
@@ -32,8 +37,12 @@ def read_text(path: Path) -> str:
     """A text file as UTF-8, UTF-16 or Windows wrote it."""
     from bs4.dammit import UnicodeDammit
 
+    if not (content := _read_bytes(path)).removeprefix(codecs.BOM_UTF8):
+        return ""
+    if content.startswith(b"PK\x03\x04"):
+        raise DataError(f"{path} is a workbook or an archive, not text.")
     # The order is strict. A statistical guess now and then takes UTF-8 for Windows-1252.
-    decoded = UnicodeDammit(_read_bytes(path), user_encodings=["utf-8", "windows-1252"])
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup
     if text is None or decoded.contains_replacement_characters or "\0" in text:
         raise DataError(f"{path} is not text that can be read. Save it as UTF-8.")
@@ -156,6 +165,8 @@ def _shown(cell: Any, formula: Any) -> str:
         # A formula that was never calculated must not pass for a missing value.
         return str(formula.value) if formula.data_type == "f" and cell.data_type != "str" else ""
     text = cell_text(cell.value)
+    if isinstance(cell.value, float) and "." in text:
+        return StoredNumber(text)
     # An id such as 007 is often the number 7 in the format 000.
     return (
         text.zfill(len(cell.number_format)) if set(cell.number_format) == {"0"} and text.isdigit() else text

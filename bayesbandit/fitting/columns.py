@@ -6,6 +6,7 @@ from pydantic import model_validator
 
 from bayesbandit.core.settings import Label, Labels, Settings
 from bayesbandit.core.table import label_key
+from bayesbandit.core.table_files import fold_header
 
 
 class Columns(Settings):
@@ -37,6 +38,8 @@ class Columns(Settings):
             raise ValueError("arm and id each need at least one column")
         if self.non_event and not self.event:
             raise ValueError("non_event needs event as well")
+        if stray := [name for name in self.recode if fold_header(name) not in map(fold_header, self.arm)]:
+            raise ValueError(f"recode is for a column of the arm, and {stray[0]!r} is not one")
         meanings: dict[str, str] = {}
         for meaning in ("event", "non_event", "missing"):
             for label in getattr(self, meaning):

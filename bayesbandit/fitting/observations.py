@@ -10,6 +10,7 @@ from bayesbandit.core.data import Rows
 from bayesbandit.core.errors import DataError, listed, suggest
 from bayesbandit.core.support import Support
 from bayesbandit.core.table import MISSING, Table, TableSource, label_key, read_table
+from bayesbandit.core.table_files import fold_header
 from bayesbandit.fitting.columns import Columns
 
 LABEL_COLUMNS = ("arm", "site", "period")
@@ -83,9 +84,9 @@ def read_ids(table: Table, columns: Columns) -> list[str] | None:
 
 
 def read_arms(table: Table, columns: Columns, arms: Sequence[str] | None) -> tuple[Ints, tuple[str, ...]]:
-    parts = []
+    parts, recodes = [], {fold_header(column): labels for column, labels in columns.recode.items()}
     for column in columns.arm:
-        recode = {label_key(old): new for old, new in columns.recode.get(column, {}).items()}
+        recode = {label_key(old): new for old, new in recodes.get(fold_header(column), {}).items()}
         spelled = {text: recode.get(label_key(text), text) for text in set(table.text(column))}
         parts.append([spelled[text] for text in table.text(column)])
     texts = ["/".join(labels) if all(labels) else "" for labels in zip(*parts, strict=True)]

@@ -90,6 +90,9 @@ def test_workbook(tmp_path):
     sheet["A4"].number_format = "000"
     book.save(tmp_path / "t.xlsx")
     assert_clean(read_table(tmp_path / "t.xlsx", ["arm"]))
+    (tmp_path / "t.csv").write_bytes((tmp_path / "t.xlsx").read_bytes())
+    with pytest.raises(bb.DataError, match="is a workbook"):
+        read_table(tmp_path / "t.csv")
     sheet["C5"] = "=C4*2"
     book.save(tmp_path / "t.xlsx")
     with pytest.raises(bb.DataError, match="row 5, column 'dose'"):
@@ -114,3 +117,25 @@ def test_would_be_formulas_stay_text_and_read_back(tmp_path, name):
         assert [line[0] for line in (tmp_path / name).read_text().splitlines()[1:]] == list("''''-")
     else:
         assert {cell.data_type for cell in openpyxl.load_workbook(tmp_path / name).active["A"]} == {"s"}
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_no_decimal_mark_applies_to_stored_numbers(tmp_path, decimal):
+    frame = pd.DataFrame({"dose": [1.234, 2.5, "3,5"]})
+    frame.to_excel(tmp_path / "t.xlsx", index=False)
+    for source in (frame, tmp_path / "t.xlsx"):
+        assert read_table(source, ["dose"], decimal=decimal).numbers("dose").tolist() == [1.234, 2.5, 3.5]
+
+
+@pytest.mark.parametrize("text", ["A;-99.000\nA;2.5\nA;99.90", "A;−99\nA;2,5\nA;99,9"])
+def test_a_missing_code_is_known_however_the_number_is_written(read, text):
+    doses = read(f"arm;dose\n{text}").numbers("dose", missing=[-99, 99.9])
+    np.testing.assert_array_equal(doses, [np.nan, 2.5, np.nan])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_an_empty_file_is_called_empty(read, tmp_path, encoding):
+    with pytest.raises(bb.DataError, match="is empty"):
+        read("", encoding)
+    with pytest.raises(bb.DesignError, match="is empty"):
+        bb.Design.from_file(tmp_path / "t.csv")

@@ -62,3 +62,11 @@ def test_covariates_are_numbers_or_labels():
     assert (rows.levels["site"], rows.columns["sex"][0].tolist()) == (("9", "10"), [0, 1, 0])
     with pytest.raises(bb.DataError, match="row 3, column 'age': the covariate is missing"):
         read_rows(table | {"outcome": [1, 0, 1]}, bb.Columns(), Support.BINARY, ["age"])
+
+
+def test_a_recoding_is_never_passed_over():
+    table = {"dose": ["H", "M"], "outcome": [1, 0]}
+    columns = bb.Columns(arm="dose", recode={"Dose": {"H": "M"}})
+    assert read_rows(table, columns, Support.BINARY).arms == ("M",)
+    with pytest.raises(bb.DesignError, match="'does' is not one"):
+        bb.Columns(arm="dose", recode={"does": {"H": "M"}})
