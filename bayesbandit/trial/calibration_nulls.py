@@ -166,5 +166,5 @@ def _checked(design: Design, rates: Any) -> list[float]:
 
 
 def _in_range(design: Design, mean: float) -> bool:
-    highest = {"binary": 1, "ordinal": len(design.outcome.levels or ()) - 1}.get(design.outcome.kind, np.inf)
-    return bool((-np.inf if design.outcome.kind == "normal" else 0) < mean < highest)
+    low, high = design.outcome.range
+    return low < mean < high

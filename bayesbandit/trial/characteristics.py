@@ -69,8 +69,6 @@ def characteristics(design: Design, trials: Arrays, means: Floats) -> dict[str, 
     total = size.sum(axis=1)
     superior = trials["fate"] == Fate.SUPERIOR
     some_worse = not truth.best.all()
-    final = trials["final_probability"]
-    threshold = np.array([at_look(design.stopping.superiority, look) for look in range(len(design.looks))])
     selected_best = np.take_along_axis(
         np.broadcast_to(truth.best, size.shape), trials["selected"][:, None], 1
     )[:, 0]
@@ -83,9 +81,7 @@ def characteristics(design: Design, trials: Arrays, means: Floats) -> dict[str, 
         **_claims_by_margin(design, trials, truth),
         "prob_best_selected": average(selected_best & (trials["selected"] >= 0)) if some_worse else None,
         "prob_best_dropped": average(~any_arm(truth.best & ~trials["dropped"])) if some_worse else None,
-        "prob_superiority_holds": average(
-            np.where(np.isnan(final), np.nan, final > threshold[trials["looks"] - 1])
-        ),
+        "prob_superiority_holds": _superiority_holds(design, trials),
         "mean_size": average(total),
         "size_quantiles": quantiles(total),
         "mean_outcome": average(trials["mean_outcome"]),
@@ -113,6 +109,14 @@ def regret(size: NDArray[Any], truth: Truth) -> Floats:
 
 def _chance_of_any(declared: Mask, among: Mask) -> Figure | None:
     return average(any_arm(declared & among)) if among.any() else None
+
+
+def _superiority_holds(design: Design, trials: Arrays) -> Figure | None:
+    """Another rule can declare a winner at a look where superiority is off. The last look's threshold judges it."""
+    by_look = np.array([at_look(design.stopping.superiority, look) for look in range(len(design.looks))])
+    threshold = np.where(by_look < 1, by_look, by_look[-1])[trials["looks"] - 1]
+    final = trials["final_probability"]
+    return average(np.where(np.isnan(final) | (threshold == 1), np.nan, final > threshold))
 
 
 def _claims_by_margin(design: Design, trials: Arrays, truth: Truth) -> dict[str, Figure | None]:

@@ -82,12 +82,10 @@ def _check_by_look(design: "Design") -> None:
 
 def _check_stopping(design: "Design") -> None:
     stopping, controlled = design.stopping, design.control is not None
-    if stopping.bar is not None and (controlled or stopping.equivalence):
-        _refuse(
-            "stopping.bar", "each arm is compared with the bar alone, so there is no control or equivalence."
-        )
-    if stopping.bar is not None and design.outcome.kind == "binary" and not 0 < stopping.bar < 1:
-        _refuse("stopping.bar", "it must be a rate between 0 and 1.")
+    if stopping.bar is not None:
+        _check_bar(design, stopping.bar)
+    if stopping.min_per_arm > design.looks.size:
+        _refuse("stopping.min_per_arm", f"it is more than the trial's {design.looks.size} participants.")
     for name in ("futility", "noninferiority"):
         if getattr(stopping, name) and not controlled:
             _refuse(f"stopping.{name}", 'it compares with a control. Add control = "NAME" at the top.')
@@ -116,6 +114,17 @@ def _check_stopping(design: "Design") -> None:
             )
     if stopping.predictive:
         _check_predictive(design)
+
+
+def _check_bar(design: "Design", bar: float) -> None:
+    place, stopping = "stopping.bar", design.stopping
+    if design.control is not None or stopping.equivalence:
+        _refuse(place, "each arm is compared with the bar alone, so there is no control or equivalence.")
+    low, high = design.outcome.range
+    if not low < bar < high:
+        _refuse(place, f"it must be a mean that this outcome can have: between {low:g} and {high:g}.")
+    if stopping.winner == "stop" and "winner" in stopping.model_fields_set and len(design.arms) > 1:
+        _refuse("stopping.winner", "with a bar, an arm that passes leaves and the rest go on. Leave it out.")
 
 
 def _check_predictive(design: "Design") -> None:

@@ -94,8 +94,15 @@ def _select(look: LookInProgress) -> Ints:
     contested = (count > 1) & look.ready
     best = np.where((contested & ~declared)[:, None], look.prob_best(contested & ~declared), candidates)
     if (several := contested & declared).any():
-        among = look.posterior.prob_best(candidates & several[:, None], look.design.sign)
-        best = np.where(several[:, None], among, best)
+        best = np.where(several[:, None], _merit(look, candidates & several[:, None]), best)
     rows = np.flatnonzero(contested | (count == 1))
     selected[rows] = best[rows].argmax(axis=1)
     return selected
+
+
+def _merit(look: LookInProgress, winners: Mask) -> Floats:
+    """P(best) among the winners. In a platform one may leave before another opens, so the means decide."""
+    design = look.design
+    if design.openings.any() and design.model.adjust != "period":
+        return np.where(winners, design.sign * look.posterior.mean(), -np.inf)
+    return look.posterior.prob_best(winners, design.sign)

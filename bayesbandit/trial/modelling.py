@@ -1,6 +1,7 @@
 """The model that a design names, and the posterior that its looks use."""
 
 import dataclasses
+import difflib
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,6 +18,7 @@ from bayesbandit.core.errors import DesignError, ModelError, suggest
 from bayesbandit.core.model import Effort, Model
 from bayesbandit.core.posterior import Posterior
 from bayesbandit.core.streams import Streams
+from bayesbandit.core.table_files import fold
 from bayesbandit.trial.concurrent import ConcurrentPosterior, since
 from bayesbandit.trial.design import Design
 from bayesbandit.trial.design_checks import POISSON_NAMES
@@ -42,7 +44,19 @@ def model_for(design: Design) -> Model:
         raise DesignError("model.adjust: give your model a `period` parameter, with an effect indexed by it.")
     if (design.outcome.kind == "survival") != ("status" in model.columns):
         raise DesignError("model: a survival outcome, and no other, needs a model with a `status` parameter.")
+    _check_labels(design, model)
     return model
+
+
+def _check_labels(design: Design, model: Model) -> None:
+    """A misspelt name under `labels` would leave its covariate to be fitted as a slope."""
+    columns = design.columns
+    spellings = {fold(s): name for name in model.columns for s in (columns.covariates.get(name, name), name)}
+    for label in sorted(set(columns.labels) - {*model.columns, *design.allocation.strata}):
+        if close := difflib.get_close_matches(fold(label), spellings, n=1, cutoff=0.8):
+            raise DesignError(
+                f"columns.labels: the model has no covariate {label!r}. Did you mean {spellings[close[0]]!r}?"
+            )
 
 
 def _conjugate(design: Design) -> ConjugateModel | None:

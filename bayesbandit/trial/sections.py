@@ -1,6 +1,7 @@
 """The tables of a design file, each checked by itself. `design.py` checks how they fit together."""
 
 import itertools
+import math
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
@@ -40,6 +41,12 @@ class Outcome(Settings):
     )
     levels: Annotated[Labels, Field(min_length=2, max_length=200)] | None = None
     """An ordinal outcome's labels, from lowest to highest."""
+
+    @property
+    def range(self) -> tuple[float, float]:
+        """An arm's mean lies strictly between these, unless all its outcomes are the same."""
+        highest = {"binary": 1, "ordinal": len(self.levels or ()) - 1}.get(self.kind, math.inf)
+        return -math.inf if self.kind == "normal" else 0, highest
 
     @model_validator(mode="after")
     def _check(self) -> Self:

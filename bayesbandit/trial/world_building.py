@@ -109,9 +109,9 @@ def with_truth(world: World, target: Floats) -> World:
     moved = replace(world, level=levels(shift))
     if not np.allclose(moved.truth(moved.level[None])[0], target, rtol=1e-9, atol=0):
         wanted = ", ".join(f"{mean:.4g}" for mean in target)
-        raise DesignError(
-            f"scenarios.{world.name}: this outcome cannot have the means {wanted}. Check the margin."
-        )
+        stuck = (world.law.sd(world.level) == 0).any()
+        mend = "Start from a mean at which outcomes vary." if stuck else "Check the margin."
+        raise DesignError(f"scenarios.{world.name}: this outcome cannot be given the means {wanted}. {mend}")
     return moved
 
 

@@ -149,7 +149,7 @@ def test_bad_options_are_refused(options, message):
 def test_a_null_that_cannot_exist_is_refused_and_not_passed_over():
     with pytest.raises(bb.DesignError, match="no null to calibrate on"):
         calibrate(BINARY.replace(scenarios={"hoped": {"mean": {"c": 0, "t": 0.1}}}))
-    with pytest.raises(bb.DesignError, match="cannot have the means"):
+    with pytest.raises(bb.DesignError, match="cannot be given the means"):
         calibrate(
             BINARY.replace(stopping={"noninferiority": {"probability": 0.9, "margin": 0.1}}),
             null_rates=[0.3, 0.95],

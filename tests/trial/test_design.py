@@ -1,8 +1,10 @@
 import pickle
+from types import SimpleNamespace
 
 import pytest
 
 import bayesbandit as bb
+from bayesbandit.trial.modelling import _check_labels
 
 BINARY = {"kind": "binary", "better": "higher"}
 
@@ -18,6 +20,10 @@ BINARY = {"kind": "binary", "better": "higher"}
         ({"outcome": {"kind": "binary"}}, "outcome.better: is required.*worst arm"),
         ({"arms": ["A", "a "]}, "'A' is there twice"),
         ({"arms": [str(n) for n in range(201)]}, "at most 200"),
+        ({"stopping": {"bar": 30}}, "stopping.bar: .*between 0 and 1"),
+        ({"stopping": {"bar": 0}, "outcome": {"kind": "count", "better": "lower"}}, "stopping.bar: .*mean"),
+        ({"stopping": {"bar": 0.3, "winner": "stop"}}, "stopping.winner: with a bar"),
+        ({"stopping": {"min_per_arm": 500}}, "more than the trial's 180"),
         ({"control": "X"}, "control: there is no arm 'X'"),
         ({"looks": {"observed": [100, 50]}}, "must rise"),
         ({"looks": {"observed": [100, 200], "randomised": [90, 200]}}, "look 1 has 100 outcomes but only 90"),
@@ -105,3 +111,36 @@ def test_replace_checks_and_keeps_the_rest(design):
     assert pickle.loads(pickle.dumps(plan)) == plan.replace()
     with pytest.raises(bb.DesignError):
         plan.replace(allocation={"min": 0.9})
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("[stopping]\nsuperiority = 0,99", "line 8.*no comma"),
+        ("[stopping]\nsuperiority = 99%", "no comma or % sign"),
+        ("[stopping]\nwinner = stop  # it’s the default", "Words need quotation marks"),
+        ("[stopping]\nwinner = “stop”", "straight quotation marks"),
+        ('[scenarios.s]\ndata = "C:\\data\\x.csv"', "path with /"),
+        ('control = "A"', "looks.control: unknown key. It belongs at the top"),
+        ("superiority = 0.99", r"It belongs under \[stopping\]"),
+        ("[stopping]\nfutility = 0.1", "stopping.futility: should be a table, not 0.1"),
+        ("[scenarios.s]\nmean = [0.3, 0.2]", "mean: should be a number, or a table by name"),
+    ],
+)
+def test_slips_in_a_file_are_named(tmp_path, line, message):
+    head = 'arms = ["A", "B"]\n[outcome]\nkind = "binary"\nbetter = "lower"\n[looks]\nobserved = 100\n'
+    (tmp_path / "d.toml").write_text(head + line, encoding="utf-8")
+    with pytest.raises(bb.DesignError, match=message):
+        bb.Design.from_file(tmp_path / "d.toml")
+
+
+@pytest.mark.parametrize("label", ["Centre", "center", "CTR_NO"])
+def test_a_misspelt_label_is_not_left_to_be_a_slope(design, label):
+    plan = design(columns={"labels": label, "covariates": {"centre": "CTR_NO"}})
+    with pytest.raises(bb.DesignError, match="Did you mean 'centre'"):
+        _check_labels(plan, SimpleNamespace(columns=("age", "centre")))
+
+
+def test_a_bar_cannot_be_reached_from_a_rate_of_zero(design):
+    with pytest.raises(bb.DesignError, match="a mean at which outcomes vary"):
+        bb.simulate(design(stopping={"bar": 0.2}, scenarios={"s": {"mean": 0}}), 1, workers=1)

@@ -294,3 +294,27 @@ def test_the_stroke_trial_runs_again_from_its_own_patients(shared):
     table = pd.read_csv(shared("data/ist.csv")).query("1 <= OCCODE <= 4").replace({"RXHEP": {"H": "M"}})
     rates = (table["OCCODE"] <= 2).groupby(table["RXASP"] + "/" + table["RXHEP"]).mean()
     assert {arm: row["truth"] for arm, row in arms.items()} == pytest.approx(rates.to_dict())
+
+
+def test_an_early_predicted_success_is_judged_by_the_last_threshold(run):
+    stopping = {"superiority": [1, 1, 0.975], "predictive": {"success": 0.99}}
+    figures = run({"mean": {"A": 0.1, "B": 0.1, "C": 0.9}}, 200, control="A", stopping=stopping)["s"]
+    assert figures["looks"][0]["prob_superiority"].estimate > 0.9
+    assert figures["prob_superiority_holds"].estimate == 1
+
+
+@pytest.mark.parametrize("adjust", ["none", "period"])
+@pytest.mark.parametrize(("kind", "extra"), [("binary", {}), ("normal", {"sd": 0.3})])
+def test_a_platform_selects_the_better_of_winners_that_never_met(run, kind, extra, adjust):
+    figures = run(
+        {"mean": {"A": 0.2, "B": 0.95, "C": 0.7}, **extra},
+        200,
+        control="A",
+        outcome={"kind": kind, "better": "higher"},
+        model={"adjust": adjust},
+        looks={"observed": [200, 400, 600]},
+        platform={"opens_after_look": {"C": 1}},
+        stopping={"winner": "graduate"},
+    )["s"]
+    assert figures["arms"]["C"]["prob_superior"].estimate == 1
+    assert figures["arms"]["B"]["prob_selected"].estimate > 0.95
