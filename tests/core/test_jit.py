@@ -16,8 +16,8 @@ def test_a_kept_kernel_is_compiled_again_when_a_file_that_it_imports_changes(tmp
         (tmp_path / "core/jit.py").write_text(imported_text)
         jit.source_digest.cache_clear()
         one = importlib.import_module("caller").one
-        del sys.modules["caller"]
         assert one() == 1
+        del sys.modules["caller"]
         return bool(one.stats.cache_hits)
 
     assert [was_loaded(text) for text in ("old", "old", "new")] == [False, True, False]
