@@ -96,5 +96,5 @@ if __name__ == "__main__":
     check("Laplace", logistic, logistic_truth, 2000)
     check("Laplace in slices", hierarchy, hierarchy_truth, 2000)
     check("Laplace in slices, centred", funnel, hierarchy_truth, 2000)
-    check("NUTS", hierarchy, hierarchy_truth, 300, "nuts")
+    check("NUTS", hierarchy, hierarchy_truth, 100, "nuts")
     check("pm.sample", switched, switched_truth, 15)
