@@ -57,6 +57,17 @@ KEYWORD = pydantic.BeforeValidator(_as_keyword)
 """Annotates a Literal so that "Bayes_UCB" is "bayes-ucb"."""
 
 
+def key_name(key: object) -> str:
+    """Keys are read whatever their letter case, and with hyphens or spaces for underscores."""
+    name = re.sub(r"[ -]", "_", str(key).strip().lower())
+    return _SPELLINGS.get(name, name)
+
+
+def tidied(text: str) -> str:
+    """Text pasted from a document or a mail brings no-break spaces along."""
+    return re.sub(r"\r\n?", "\n", text).replace("\u00a0", " ")
+
+
 class Settings(pydantic.BaseModel):
     """A table of settings. Unknown keys are refused."""
 
@@ -65,14 +76,11 @@ class Settings(pydantic.BaseModel):
     @pydantic.model_validator(mode="before")
     @classmethod
     def _fold_keys(cls, values: Any) -> Any:
-        """Keys are read whatever their letter case, and with hyphens or spaces for underscores."""
         if not isinstance(values, dict):
             return values
         folded: dict[Any, Any] = {}
         for key, value in values.items():
-            name = re.sub(r"[ -]", "_", str(key).strip().lower())
-            name = _SPELLINGS.get(name, name)
-            if name in folded:
+            if (name := key_name(key)) in folded:
                 raise ValueError(f"{name} is given twice")
             folded[name if name in cls.model_fields else key] = value
         return folded
@@ -96,8 +104,7 @@ def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
 def parse_toml(text: str, source: str) -> dict[str, Any]:
     if len(text) > _MOST_CHARACTERS:
         raise DesignError(f"{source} is longer than the limit of {_MOST_CHARACTERS:,} characters.")
-    # Text pasted from a document or a mail brings no-break spaces along.
-    text = re.sub(r"\r\n?", "\n", text).replace("\u00a0", " ")
+    text = tidied(text)
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -101,7 +101,7 @@ class RowCohort(Cohort):
         self.outcome[cells], brought = self._population.outcomes(trials, arm, start)
         for name, values in brought.items():
             if name not in self._columns:
-                self._columns[name] = np.zeros_like(values, shape=self.arm.shape)
+                self._columns[name] = np.zeros(self.arm.shape, values.dtype.str)
             self._columns[name][cells] = values
         if self._by_period:
             self._columns["period"][cells] = period

@@ -11,7 +11,7 @@ from tomlkit.exceptions import TOMLKitError
 from bayesbandit.core.errors import DesignError, InputError
 from bayesbandit.core.files import replacing
 from bayesbandit.core.functions import source_file
-from bayesbandit.core.settings import parse_toml
+from bayesbandit.core.settings import key_name, parse_toml, tidied
 from bayesbandit.trial.design import Design
 
 # Marks the lines that say how a design was calibrated, so that the next calibration replaces them.
@@ -36,7 +36,7 @@ def design_text(design: Design, directory: Path, original: str = "", stamp: str 
     before = (
         Design(**parse_toml(original, "The design"), directory=design.directory).to_dict() if original else {}
     )
-    lines = original.replace("\r\n", "\n").splitlines(keepends=True)
+    lines = tidied(original).splitlines(keepends=True)
     while lines and lines[0].startswith(STAMP):
         del lines[0]
     try:
@@ -62,18 +62,20 @@ def _update(
     after: Mapping[str, Any],
     path: tuple[str, ...] = (),
 ) -> None:
+    as_typed = {key_name(key): key for key in table} | {key: key for key in table}
     for key in before.keys() - after.keys():
-        del table[key]
+        del table[as_typed[key]]
     for key, value in after.items():
         if key in before and value == before[key]:
             continue
-        if isinstance(value, Mapping) and isinstance(table.get(key), MutableMapping):
-            _update(table[key], before[key], value, (*path, key))
+        typed = as_typed.get(key, key) if key in before else key
+        if isinstance(value, Mapping) and isinstance(table.get(typed), MutableMapping):
+            _update(table[typed], before[key], value, (*path, key))
         elif isinstance(value, Mapping) and path in ((), ("scenarios",)):
             table[key] = tomlkit.table(is_super_table=(*path, key) == ("scenarios",))
             _update(table[key], {}, value, (*path, key))
         else:
-            table[key] = _inline(value)
+            table[typed] = _inline(value)
 
 
 def _inline(value: Any) -> Any:

@@ -101,8 +101,8 @@ def _select(look: LookInProgress) -> Ints:
 
 
 def _merit(look: LookInProgress, winners: Mask) -> Floats:
-    """P(best) among the winners. In a platform one may leave before another opens, so the means decide."""
+    """P(best) among the winners. A platform's graduates may never have met, so their means decide."""
     design = look.design
-    if design.openings.any() and design.model.adjust != "period":
+    if design.openings.any() and design.stopping.winner == "graduate" and design.model.adjust != "period":
         return np.where(winners, design.sign * look.posterior.mean(), -np.inf)
     return look.posterior.prob_best(winners, design.sign)

@@ -12,7 +12,7 @@ from bayesbandit.core.errors import DesignError, InputError, listed, suggest
 from bayesbandit.core.functions import source_file
 from bayesbandit.core.table import label_key
 from bayesbandit.trial.design import Design, DesignSource, as_design
-from bayesbandit.trial.sample_size import resized
+from bayesbandit.trial.sample_size import resized, smallest_size
 from bayesbandit.trial.scenario import Scenario
 from bayesbandit.trial.study import cases_of
 
@@ -122,8 +122,8 @@ def _changed_design(design: Design, first: Design, settings: dict[str, Any]) -> 
         changed = Design(**values, directory=design.directory)
         if SIZE_KEY not in settings:
             return changed
-        if not isinstance(size := settings[SIZE_KEY], int) or size < 1:
-            raise DesignError("the size must be a whole number above 0.")
+        if not isinstance(size := settings[SIZE_KEY], int) or size < smallest_size(changed):
+            raise DesignError(f"the size must be a whole number, and at least {smallest_size(changed)}.")
         return resized(changed, size)
     except DesignError as error:
         raise DesignError(f"With {shown(settings)}: {error}") from None

@@ -78,7 +78,9 @@ def sweep(
 def _models(designs: list[Design]) -> list[Model]:
     """Designs that name the same model share it, and with it its compiled code."""
     built: dict[str, Model] = {}
-    keys = [repr((design.model, design.control_index, design.directory)) for design in designs]
+    # Models made in Python may differ and yet print alike.
+    made = [id(design.model.source) if isinstance(design.model.source, Model) else 0 for design in designs]
+    keys = [repr((d.model, d.control_index, d.directory, own)) for d, own in zip(designs, made, strict=True)]
     for key, design in zip(keys, designs, strict=True):
         built[key] = built.get(key) or model_for(design)
     return [built[key] for key in keys]

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 import bayesbandit as bb
+from bayesbandit.trial.design_writing import design_text
 from bayesbandit.trial.modelling import _check_labels
 
 BINARY = {"kind": "binary", "better": "higher"}
@@ -144,3 +145,19 @@ def test_a_misspelt_label_is_not_left_to_be_a_slope(design, label):
 def test_a_bar_cannot_be_reached_from_a_rate_of_zero(design):
     with pytest.raises(bb.DesignError, match="a mean at which outcomes vary"):
         bb.simulate(design(stopping={"bar": 0.2}, scenarios={"s": {"mean": 0}}), 1, workers=1)
+
+
+def test_a_file_is_rewritten_in_its_own_spelling(tmp_path):
+    text = (
+        'arms = ["A", "B"]\ncontrol\u00a0= "A"\n[outcome]\nkind = "binary"\nbetter = "lower"\n'
+        "[looks]\nobserved = [100]\nrandomized = [120]\n"
+        "[Stopping]\nSuperiority = 0.99\nnon-inferiority = { probability = 0.9, margin = 0.1 }\n"
+    )
+    (tmp_path / "d.toml").write_text(text, encoding="utf-8")
+    changed = bb.Design.from_file(tmp_path / "d.toml").replace(
+        looks={"randomised": None},
+        stopping={"superiority": 0.995, "noninferiority": {"probability": 0.98, "margin": 0.1}},
+    )
+    written = design_text(changed, tmp_path, text)
+    assert "Superiority = 0.995\nnon-inferiority = { probability = 0.98," in written
+    assert "randomized" not in written

@@ -69,3 +69,17 @@ def test_sizes_are_swept_and_plotted():
 def test_mistakes_are_refused(designs, vary, message):
     with pytest.raises(bb.InputError, match=message):
         sweep(designs, vary)
+
+
+def test_a_size_too_small_for_the_looks_is_not_quietly_raised(design):
+    with pytest.raises(bb.DesignError, match=r"size = 4: .*at least 6"):
+        bb.sweep(design(scenarios={"s": {"mean": 0.3}}), {"size": [4]}, replicates=1, workers=1)
+
+
+def test_models_that_print_alike_are_not_shared(design, monkeypatch):
+    monkeypatch.setattr(bb.BetaBernoulli, "__repr__", lambda self: "a model")
+    designs = [
+        design(model={"source": bb.BetaBernoulli(a, 1)}, scenarios={"s": {"mean": 0.3}}) for a in (1, 500)
+    ]
+    runs = bb.sweep(designs, scenario="s", replicates=200, seed=1, workers=1)
+    assert runs.rows[1]["mean_size_difference"].estimate != 0
