@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 
@@ -99,7 +99,8 @@ def prior_predictive(
     if not prior.proper.all():
         raise ModelError("The model has a flat prior, from which nothing can be drawn.")
     tree = model.to_arviz(prior, rows, streams, draws)
-    return tree.drop_nodes([name for name in tree.children if not name.startswith(("prior", "constant"))])
+    later = [name for name in tree.children if not name.startswith(("prior", "constant"))]
+    return cast("DataTree", tree.drop_nodes(later))
 
 
 def _prepared(

@@ -71,7 +71,7 @@ def _normalised(log_weights: Floats) -> Floats:
 
 def _passes(weights: Floats, effective: Floats, round_: Round) -> Mask:
     heaviest = _HEAVIEST * (round_.effective / 320) ** 0.3 / round_.effective
-    return (effective >= round_.effective) & (weights.max(axis=1) <= heaviest)
+    return np.asarray((effective >= round_.effective) & (weights.max(axis=1) <= heaviest))
 
 
 def _moments(z: Floats, weights: Floats, effective: Floats) -> tuple[Floats, Floats]:

@@ -178,4 +178,4 @@ class BoundJax(Bound):
         if fit is None or fit.problem:
             return None
         chosen = np.random.default_rng(seed).permutation(resample(fit.weights, CHAINS * draws)[0])
-        return fit.parameters[0, chosen.reshape(CHAINS, draws)]
+        return np.asarray(fit.parameters[0, chosen.reshape(CHAINS, draws)])

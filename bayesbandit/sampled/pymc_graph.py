@@ -160,7 +160,7 @@ class ModelGraph:
             if isinstance(node.op, AdvancedSubtensor) and node.inputs[0] not in self.by_row:
                 shape = np.shape(value_of(node.inputs[0], values))
                 for length, slot in zip(shape, node.op.idx_list, strict=False):
-                    index = None if isinstance(slot, slice) else node.inputs[1 + slot]
+                    index: Variable = None if isinstance(slot, slice) else node.inputs[1 + slot]
                     unchecked = index in of_data and index not in of_parameters
                     if unchecked and index.dtype != "bool" and checks.bare(index) not in labels:
                         found.append(pt.all((index >= 0) & (index < length)))

@@ -97,7 +97,7 @@ class FlatGraph:
         numbered = [name for name in whole if name not in self.graph.levels]
         if any((tables[..., self.graph.names.index(name)] % 1).any() for name in numbered):
             raise DataError(f"The model needs whole numbers in {listed(numbered)}.")
-        results = self._summaries(np.ascontiguousarray(np.moveaxis(tables, 2, 0)))
+        results = self._summaries(list(np.ascontiguousarray(np.moveaxis(tables, 2, 0))))
         parts = [result.reshape(count, -1) for result in results]
         if not all(part.all() for part in parts[held + len(self.shapes) :]):
             raise DataError(

@@ -30,8 +30,10 @@ class Slices(Replicated):
     @staticmethod
     def single(modes: Modes) -> "Slices":
         count = len(modes.centre)
-        parts = modes.centre[:, None], modes.root[:, None], np.zeros((count, 1))
-        return Slices(np.full(count, -1), *map(np.ascontiguousarray, parts), np.zeros((count, 2), np.int64))
+        centres, roots = modes.centre[:, None], modes.root[:, None]
+        return Slices(
+            np.full(count, -1), centres, roots, np.zeros((count, 1)), np.zeros((count, 2), np.int64)
+        )
 
 
 def bends(batch: Batch, which: Ints, modes: Modes, start: Floats) -> Floats:
