@@ -2,7 +2,6 @@
 
 import bayesbandit as bb
 
-
 morning = {"election": 0.16, "football": 0.08, "storm": 0.02}
 evening = {"election": 0.04, "football": 0.08, "storm": 0.18}
 readers = bb.SwitchingArms({0: morning, 10_000: bb.DriftingArms(morning, to=evening), 14_000: evening})

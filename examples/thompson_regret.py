@@ -2,7 +2,6 @@
 
 import bayesbandit as bb
 
-
 rates = {"a": 0.2, "b": 0.5, "c": 0.7, "d": 0.3, "e": 0.4}
 policies = {"Thompson": bb.Thompson(), "Bayes-UCB": bb.BayesUCB(), "UCB1": bb.UCB1()}
 agents = {name: bb.Agent(list(rates), bb.BetaBernoulli(), policy) for name, policy in policies.items()}

@@ -16,9 +16,9 @@ from bayesbandit.bandit.learners import RowsLearner, as_learner, with_prior
 from bayesbandit.bandit.player import Player
 from bayesbandit.bandit.roster import Arm, Limit, Roster, arm_names
 from bayesbandit.bandit.views import AgentPosterior, labelled, log_table
+from bayesbandit.core.checks import check_count
 from bayesbandit.core.errors import InputError, ModelError
 from bayesbandit.core.learner import Inputs
-from bayesbandit.core.runner import check_count
 from bayesbandit.core.seeds import resolve_seed
 from bayesbandit.core.streams import Streams
 from bayesbandit.policies.base import Policy

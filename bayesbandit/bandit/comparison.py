@@ -10,8 +10,9 @@ from bayesbandit.bandit.agent import Agent
 from bayesbandit.bandit.environments import Environment
 from bayesbandit.bandit.experiment import BEST_PULLS, EARNED, REGRET, Experiment
 from bayesbandit.core.arrays import Floats
+from bayesbandit.core.checks import check_count
 from bayesbandit.core.errors import InputError, suggest
-from bayesbandit.core.runner import MOST_REPLICATES, Arrays, Runner, check_count
+from bayesbandit.core.runner import MOST_REPLICATES, Arrays, Runner
 from bayesbandit.core.seeds import resolve_seed
 from bayesbandit.core.streams import Streams
 

@@ -14,8 +14,8 @@ from bayesbandit.bandit.player import Player
 from bayesbandit.bandit.steps import choose_one, update_one
 from bayesbandit.conjugate.online import TallyLearner
 from bayesbandit.core.arrays import Floats
+from bayesbandit.core.checks import check_count
 from bayesbandit.core.errors import DataError, InputError
-from bayesbandit.core.runner import check_count
 from bayesbandit.policies.layout import EXP3, KIND, THOMPSON
 
 

@@ -12,10 +12,10 @@ from scipy.special import expit, rel_entr
 from bayesbandit.bandit.contexts import as_numbers
 from bayesbandit.bandit.roster import Arm, arm_names
 from bayesbandit.core.arrays import Floats
+from bayesbandit.core.checks import check_count, check_number
 from bayesbandit.core.errors import InputError, listed
 from bayesbandit.core.jit import leaf
-from bayesbandit.core.learner import Features, Inputs, check_number
-from bayesbandit.core.runner import check_count
+from bayesbandit.core.learner import Features, Inputs
 from bayesbandit.core.seeds import Purpose
 from bayesbandit.core.streams import Streams
 from bayesbandit.core.support import LARGEST_OUTCOME

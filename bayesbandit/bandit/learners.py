@@ -10,12 +10,12 @@ from bayesbandit.conjugate.forgetting import Forgetting, SlidingWindow
 from bayesbandit.conjugate.linear import GaussianLinear, LinearLearner
 from bayesbandit.conjugate.online import FAMILIES, IndependentLearner
 from bayesbandit.core.arrays import Floats, Ints
+from bayesbandit.core.checks import check_count
 from bayesbandit.core.data import Rows
 from bayesbandit.core.errors import ModelError, suggest
 from bayesbandit.core.learner import Inputs, Learner, State
 from bayesbandit.core.model import Effort, Model
 from bayesbandit.core.posterior import Posterior
-from bayesbandit.core.runner import check_count
 from bayesbandit.core.seeds import Purpose
 from bayesbandit.core.streams import Streams
 from bayesbandit.core.support import Support

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from bayesbandit.core.arrays import Floats, Ints, Mask
+from bayesbandit.core.checks import check_count, check_number
 from bayesbandit.core.errors import InputError, listed, suggest
-from bayesbandit.core.learner import check_number
-from bayesbandit.core.runner import check_count
 
 type Arm = str | int | float
 type Limit = float | Mapping[Any, float]

@@ -19,10 +19,10 @@ from bayesbandit.bandit.roster import Roster, arm_names
 from bayesbandit.conjugate.beliefs import CORRELATED
 from bayesbandit.conjugate.forgetting import Forgetting
 from bayesbandit.conjugate.online import TallyLearner
+from bayesbandit.core.checks import check_count
 from bayesbandit.core.errors import DataError, InputError, ModelError
 from bayesbandit.core.files import replacing
 from bayesbandit.core.learner import Inputs, State
-from bayesbandit.core.runner import check_count
 from bayesbandit.core.seeds import resolve_seed
 from bayesbandit.core.streams import Streams
 from bayesbandit.policies.base import Policy

@@ -12,9 +12,9 @@ from bayesbandit.conduct.history import History, Milestone
 from bayesbandit.conduct.looks import Look, analysis_at, state_from
 from bayesbandit.conduct.protocol import Protocol
 from bayesbandit.core.arrays import Floats
+from bayesbandit.core.checks import check_count
 from bayesbandit.core.data import Rows
 from bayesbandit.core.model import Model
-from bayesbandit.core.runner import check_count
 from bayesbandit.core.seeds import resolve_seed
 from bayesbandit.evaluation import adaptive_survival, adaptive_weights
 from bayesbandit.evaluation.adaptive_weights import Estimate

@@ -64,7 +64,7 @@ class Trial:
         Looks by time count from `opened`, which is now by default.
         """
         from bayesbandit.conduct.looks import first_state
-        from bayesbandit.core.runner import check_count
+        from bayesbandit.core.checks import check_count
 
         if seed is None and replicate:
             raise InputError("A replicate is one trial of a seeded simulation, so it needs a seed.")

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from bayesbandit.core.checks import check_count, check_number
 from bayesbandit.core.errors import ModelError
-from bayesbandit.core.learner import check_number
-from bayesbandit.core.runner import check_count
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,10 @@ from bayesbandit.conjugate.linear_export import export_linear
 from bayesbandit.conjugate.linear_fit import LinearFit, fit_behind
 from bayesbandit.conjugate.online import TallyLearner
 from bayesbandit.core.arrays import Floats
+from bayesbandit.core.checks import check_number
 from bayesbandit.core.data import Data, Rows
 from bayesbandit.core.errors import ModelError, listed
-from bayesbandit.core.learner import Features, Inputs, State, check_number
+from bayesbandit.core.learner import Features, Inputs, State
 from bayesbandit.core.model import Effort, Model
 from bayesbandit.core.posterior import Posterior
 from bayesbandit.core.streams import Streams

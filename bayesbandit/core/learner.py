@@ -3,17 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesbandit.core.arrays import Floats, Ints
+from bayesbandit.core.checks import check_count
 from bayesbandit.core.data import Rows
-from bayesbandit.core.errors import InputError, ModelError
+from bayesbandit.core.errors import ModelError
 from bayesbandit.core.posterior import Posterior
-from bayesbandit.core.runner import check_count
 from bayesbandit.core.streams import Streams
 from bayesbandit.core.support import Support
 
@@ -148,10 +147,3 @@ class Learner(ABC):
         return data_tree(
             {"posterior": {"reward": reward}}, {"reward": ["arm"]}, {"arm": rows.arms}, posterior.method
         )
-
-
-def check_number(name: str, value: object, least: float, most: float) -> float:
-    """Refuse anything but a number within the limits."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most:
-        raise InputError(f"{name} must be a number from {least:g} to {most:g}, not {value!r}.")
-    return float(value)

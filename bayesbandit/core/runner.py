@@ -4,13 +4,12 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesbandit.core.errors import InputError
+from bayesbandit.core.checks import check_count
 
 if TYPE_CHECKING:
     from bayesbandit.core.checkpoints import Checkpoint
@@ -98,10 +97,3 @@ class Runner:
         with Progress(*columns, TimeRemainingColumn(), console=console, transient=True) as bar:
             task = bar.add_task("", total=total)
             yield lambda label, count: bar.update(task, description=label, advance=count)
-
-
-def check_count(name: str, value: object, most: int, least: int = 1) -> int:
-    """Refuse anything but a whole number within the limits."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
-    return int(value)

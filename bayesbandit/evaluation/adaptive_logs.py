@@ -8,9 +8,9 @@ import pandas as pd
 
 from bayesbandit.bandit.agent import Agent
 from bayesbandit.core.arrays import Floats, Ints
+from bayesbandit.core.checks import check_count
 from bayesbandit.core.data import Rows
 from bayesbandit.core.errors import DataError, InputError, suggest
-from bayesbandit.core.runner import check_count
 from bayesbandit.core.support import Support
 from bayesbandit.core.table import label_key
 from bayesbandit.evaluation import adaptive_weights

@@ -6,8 +6,8 @@ from typing import Any, Literal
 import numpy as np
 
 from bayesbandit.core.arrays import Floats, Ints
+from bayesbandit.core.checks import check_number
 from bayesbandit.core.errors import DataError, InputError, listed
-from bayesbandit.core.learner import check_number
 from bayesbandit.core.seeds import resolve_seed
 from bayesbandit.core.streams import Streams
 from bayesbandit.core.table import label_key

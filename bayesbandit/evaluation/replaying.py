@@ -9,9 +9,8 @@ import pandas as pd
 
 from bayesbandit.bandit.agent import Agent
 from bayesbandit.core.arrays import Ints
+from bayesbandit.core.checks import check_count, check_number
 from bayesbandit.core.errors import DataError, InputError
-from bayesbandit.core.learner import check_number
-from bayesbandit.core.runner import check_count
 from bayesbandit.core.seeds import resolve_seed
 from bayesbandit.core.streams import Streams
 from bayesbandit.evaluation.estimators import Estimate, Estimators

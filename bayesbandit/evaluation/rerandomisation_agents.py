@@ -8,8 +8,8 @@ from bayesbandit.bandit.agent import Agent
 from bayesbandit.bandit.player import Player
 from bayesbandit.conjugate.online import TallyLearner
 from bayesbandit.core.arrays import Floats
+from bayesbandit.core.checks import check_count
 from bayesbandit.core.errors import DataError, InputError
-from bayesbandit.core.runner import check_count
 from bayesbandit.core.seeds import resolve_seed
 from bayesbandit.core.streams import Streams
 from bayesbandit.evaluation.adaptive_logs import USUAL_PERIODS, Decided

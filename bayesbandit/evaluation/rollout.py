@@ -12,9 +12,9 @@ from bayesbandit.bandit.agent import Agent
 from bayesbandit.bandit.contexts import ContextReader, as_numbers
 from bayesbandit.bandit.roster import Arm, Roster
 from bayesbandit.core.arrays import Floats, Ints
+from bayesbandit.core.checks import check_count, check_number
 from bayesbandit.core.errors import DataError, InputError
-from bayesbandit.core.learner import Inputs, check_number
-from bayesbandit.core.runner import check_count
+from bayesbandit.core.learner import Inputs
 from bayesbandit.core.seeds import Purpose, resolve_seed
 from bayesbandit.core.streams import Streams
 from bayesbandit.evaluation import rollout_file

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.random import Generator
 
+from bayesbandit.core.checks import check_count
 from bayesbandit.core.model import Model
-from bayesbandit.core.runner import check_count
 from bayesbandit.core.seeds import Purpose, resolve_seed
 from bayesbandit.core.spreadsheets import write_sheets
 from bayesbandit.field.columns import FieldColumns

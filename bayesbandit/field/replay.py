@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayesbandit.core.arrays import Floats
+from bayesbandit.core.checks import check_count
 from bayesbandit.core.errors import InputError
-from bayesbandit.core.runner import Arrays, Runner, check_count
+from bayesbandit.core.runner import Arrays, Runner
 from bayesbandit.core.seeds import Purpose, resolve_seed
 from bayesbandit.field.analysis import fit_harvest, generator
 from bayesbandit.field.columns import FieldColumns

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayesbandit.core.arrays import Floats, Mask
+from bayesbandit.core.checks import check_count
 from bayesbandit.core.data import Rows
 from bayesbandit.core.errors import InputError, suggest
 from bayesbandit.core.model import Model
 from bayesbandit.core.posterior import Posterior
-from bayesbandit.core.runner import check_count
 from bayesbandit.core.streams import Streams
 
 if TYPE_CHECKING:

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 
+from bayesbandit.core.checks import check_count
 from bayesbandit.core.data import Rows
 from bayesbandit.core.errors import DataError, InputError, ModelError, listed
 from bayesbandit.core.model import Model
 from bayesbandit.core.numerals import parse
-from bayesbandit.core.runner import check_count
 from bayesbandit.core.seeds import resolve_seed
 from bayesbandit.core.streams import Streams
 from bayesbandit.core.table import TableSource, label_key

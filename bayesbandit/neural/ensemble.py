@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bayesbandit.core.arrays import Floats, Ints
-from bayesbandit.core.runner import check_count
+from bayesbandit.core.checks import check_count
 from bayesbandit.neural.base import NeuralModel, Reading
 from bayesbandit.neural.memory import Held
 from bayesbandit.neural.scales import Singles

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
+from bayesbandit.core.checks import check_count, check_number
 from bayesbandit.core.errors import ModelError
-from bayesbandit.core.learner import Features, Inputs, Learner, check_number
-from bayesbandit.core.runner import check_count
+from bayesbandit.core.learner import Features, Inputs, Learner
 from bayesbandit.core.support import Support
 from bayesbandit.neural.scales import Singles
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesbandit.core.learner import check_number
+from bayesbandit.core.checks import check_number
 from bayesbandit.core.support import Support
 from bayesbandit.policies import layout
 from bayesbandit.policies.base import Policy

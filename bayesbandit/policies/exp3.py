@@ -5,9 +5,9 @@ Each of k arms is played with probability proportional to exp(−η × its estim
 
 from dataclasses import dataclass
 
+from bayesbandit.core.checks import check_count
 from bayesbandit.core.errors import ModelError
 from bayesbandit.core.learner import Learner
-from bayesbandit.core.runner import check_count
 from bayesbandit.core.support import Support
 from bayesbandit.policies import layout
 from bayesbandit.policies.base import Policy, check_bounds, refuse_contexts

@@ -8,9 +8,10 @@ from bayesbandit.conjugate.beliefs import CORRELATED, pack, unpack
 from bayesbandit.conjugate.curves import STUDENT
 from bayesbandit.conjugate.online import TallyLearner
 from bayesbandit.core.arrays import Floats, Mask
+from bayesbandit.core.checks import check_number
 from bayesbandit.core.draws import DrawsPosterior
 from bayesbandit.core.errors import ModelError
-from bayesbandit.core.learner import Learner, check_number
+from bayesbandit.core.learner import Learner
 from bayesbandit.core.posterior import Posterior
 from bayesbandit.core.streams import Streams
 from bayesbandit.core.support import Support

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from bayesbandit.core.arrays import Floats, Mask
-from bayesbandit.core.learner import Learner, check_number
+from bayesbandit.core.checks import check_number
+from bayesbandit.core.learner import Learner
 from bayesbandit.core.posterior import Posterior
 from bayesbandit.core.support import Support
 from bayesbandit.policies import layout

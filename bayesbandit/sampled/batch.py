@@ -78,7 +78,7 @@ class Batch:
         statistics = np.zeros((MOST_SETS, self._statistics.shape[1]))
         statistics[: len(tables)] = self._statistics
         with jax.enable_x64(True):
-            pool = jax.device_put(Pool(rows, spans, statistics), jax.devices("cpu")[0], may_alias=True)
+            pool = jax.device_put(Pool(rows, spans, statistics), jax.devices()[0], may_alias=True)
         return pool, spans[: len(tables), 1].copy()
 
 

@@ -130,7 +130,7 @@ class Kernel:
 
     def __call__(self, pool: Pool, *arguments: Any) -> list[Any]:
         count, results = len(arguments[0]), []
-        with jax.enable_x64(True), jax.default_device(jax.devices("cpu")[0]):
+        with jax.enable_x64(True):
             for first in range(0, max(count, 1), self._capacity):
                 size = min(self._capacity, count - first)
                 padded = [self._padded(argument[first : first + size]) for argument in arguments]

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayesbandit.core.arrays import Floats
+from bayesbandit.core.checks import check_count
 from bayesbandit.core.data import Rows
 from bayesbandit.core.errors import InputError
 from bayesbandit.core.model import Model
 from bayesbandit.core.posterior import Posterior
-from bayesbandit.core.runner import check_count
 from bayesbandit.core.seeds import Purpose, resolve_seed
 from bayesbandit.core.streams import Streams
 from bayesbandit.core.table import TableSource

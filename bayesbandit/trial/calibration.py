@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from bayesbandit.core.checks import check_count
 from bayesbandit.core.errors import DesignError, InputError, suggest
 from bayesbandit.core.model import Model
-from bayesbandit.core.runner import Runner, check_count
+from bayesbandit.core.runner import Runner
 from bayesbandit.core.seeds import resolve_seed
 from bayesbandit.core.table_files import read_text
 from bayesbandit.trial.calibration_nulls import Null, figures_of, nulls_for, power_figure

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayesbandit.core.arrays import Floats
+from bayesbandit.core.checks import check_count
 from bayesbandit.core.errors import InputError, suggest
-from bayesbandit.core.runner import MOST_REPLICATES, Arrays, Runner, check_count
+from bayesbandit.core.runner import MOST_REPLICATES, Arrays, Runner
 from bayesbandit.core.seeds import resolve_seed
 from bayesbandit.trial.characteristics import Figure, Truth, characteristics, regret
 from bayesbandit.trial.design import Design, DesignSource, as_design

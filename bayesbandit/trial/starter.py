@@ -8,8 +8,9 @@ from typing import Any, get_args
 import jinja2
 import tomlkit
 
+from bayesbandit.core.checks import check_count
 from bayesbandit.core.errors import InputError, suggest
-from bayesbandit.core.runner import Runner, check_count
+from bayesbandit.core.runner import Runner
 from bayesbandit.core.settings import parse_toml
 from bayesbandit.trial.calibration import calibrate
 from bayesbandit.trial.calibration_thresholds import usual_level

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayesbandit.core.arrays import Floats
+from bayesbandit.core.checks import check_count
 from bayesbandit.core.errors import DesignError
 from bayesbandit.core.model import Model
-from bayesbandit.core.runner import MOST_REPLICATES, Arrays, Runner, check_count
+from bayesbandit.core.runner import MOST_REPLICATES, Arrays, Runner
 from bayesbandit.core.seeds import resolve_seed
 from bayesbandit.core.spreadsheets import write_sheets
 from bayesbandit.trial.characteristics import Figure, Truth, average, characteristics
