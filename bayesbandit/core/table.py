@@ -1,8 +1,11 @@
 """The one table reader: CSV as people save it, xlsx, and data frames."""
 
+import gc
 import os
+import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +25,8 @@ if TYPE_CHECKING:
 type TableSource = "str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any] | Table"
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "."})
+# In a row with a blank cell too many, this may be an unquoted decimal comma that pushed the rest along.
+_SPLIT_NUMBER = re.compile(r"(?:^|,)[+-]?\d+,\d+(?:,|$)")
 
 
 def label_key(label: object) -> str:
@@ -140,10 +145,8 @@ def read_table(
     if isinstance(source, Table):
         table = source
     elif isinstance(source, str | os.PathLike):
-        rows, separator = read_rows(Path(source), wanted, sheet)
-        stored = () if separator else (c for _, cells in rows for c in cells if isinstance(c, StoredNumber))
-        table = _from_rows(str(source), rows)
-        table = replace(table, separator=separator, decimal=decimal, stored=frozenset(stored))
+        with _collector_paused():
+            table = replace(_from_rows(str(source), *read_rows(Path(source), wanted, sheet)), decimal=decimal)
     else:
         table = replace(_from_frame(source), decimal=decimal)
     for column in wanted:
@@ -151,23 +154,44 @@ def read_table(
     return table
 
 
-def _from_rows(source: str, rows: NumberedRows) -> Table:
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Rows hold no cycles, and searching millions of them again and again would double the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+def _from_rows(source: str, rows: NumberedRows, separator: str | None) -> Table:
     if not rows:
         raise DataError(f"{source} is empty.")
+    stored = () if separator else (c for _, cells in rows for c in cells if isinstance(c, StoredNumber))
     header = [name.strip() for name in rows[0][1]]
     width = len(header)
     # Files that were joined end to end repeat their header.
     body = [row for row in rows[1:] if row[1] != rows[0][1]]
+    ragged = len({len(cells) for _, cells in body}) > 1
     for number, cells in body:
-        if len(cells) > width and "".join(cells[width:]).strip():
+        if len(cells) > width and (
+            "".join(cells[width:]).strip()
+            or (ragged and separator == "," and _SPLIT_NUMBER.search(",".join(cells)))
+        ):
             raise DataError(
                 f"{source}, row {number} has {len(cells)} cells under a header of {width}. "
                 "Put quotation marks around a value that holds the separator, such as a decimal comma."
             )
-        if len(cells) != width:
-            cells[:] = (cells + [""] * width)[:width]
-    columns = tuple([unguarded(cells[index].strip()) for _, cells in body] for index in range(width))
-    return Table(source, tuple(header), columns, [number for number, _ in body])
+        if len(cells) < width:
+            cells.extend([""] * (width - len(cells)))
+    columns = []
+    for index in range(width):
+        column = [cells[index].strip() for _, cells in body]
+        columns.append(list(map(unguarded, column)) if "'" in "".join(column) else column)
+    numbers = [number for number, _ in body]
+    return Table(source, tuple(header), tuple(columns), numbers, separator, stored=frozenset(stored))
 
 
 def _from_frame(source: "pd.DataFrame | Mapping[str, Any]") -> Table:

@@ -62,6 +62,7 @@ def test_files_as_people_save_them(read, text):
         ("title\narm,dose\nA,1\n\nB,1O\n", "row 5, column 'dose': '1O' is not a number"),
         ("arm,dose\nA,inf\n", "not a number"),
         ("arm,dose\nA,1,5\n", "row 2 has 3 cells"),
+        ("arm,dose,note\nA,2,\nA,1,5,\n", "row 3 has 4 cells"),
         ('arm,dose\nA,"1,500"\n', "decimals or grouped thousands"),
         ("arm;dose\nA;1.500\nB;900\n", "decimals or grouped thousands"),
         ("arm;dose\nA;1.5\nB;2,5\n", "mixes decimal"),
