@@ -53,3 +53,9 @@ def test_links_lead_somewhere_and_designs_are_valid(page):
     for settings in map(tomllib.loads, blocks(page, "toml")):
         if {"arms", "outcome", "looks"} <= set(settings):
             assert bb.Design(**settings).arms
+
+
+def test_the_reference_lists_every_public_name():
+    assert set(bb.__all__) <= set(
+        re.findall(r"`(\w+)`", (ROOT / "docs/reference.md").read_text(encoding="utf-8"))
+    )

@@ -63,7 +63,7 @@ def as_learner(source: Any) -> Learner:
         raise ModelError("An agent's reward is one number, so it cannot take a model of censored times.")
     from bayesbandit.fitting.observations import LABEL_COLUMNS
 
-    labels = {*LABEL_COLUMNS, *getattr(source, "labels", ())}
+    labels = {*LABEL_COLUMNS, *source.labels}
     inputs = Inputs(tuple(source.columns), {name: () for name in source.columns if name in labels})
     return RowsLearner(forgetting, source, inputs, every)
 

@@ -1,7 +1,6 @@
 """The `bayesbandit` command."""
 
 import importlib
-import importlib.util
 import io
 import sys
 
@@ -21,12 +20,11 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for _name in _COMMANDS:
-    if importlib.util.find_spec(f"bayesbandit.cli.{_name}"):
-        _module = importlib.import_module(f"bayesbandit.cli.{_name}")
-        if hasattr(_module, "app"):
-            app.add_typer(_module.app, name=_name)
-        else:
-            app.command(_name)(_module.command)
+    _module = importlib.import_module(f"bayesbandit.cli.{_name}")
+    if hasattr(_module, "app"):
+        app.add_typer(_module.app, name=_name, short_help=_module.app.info.help)
+    else:
+        app.command(_name, short_help=_module.command.__doc__.partition("\n")[0])(_module.command)
 
 
 def main(arguments: list[str] | None = None) -> None:

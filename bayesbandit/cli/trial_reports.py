@@ -40,7 +40,7 @@ def report(
     kind = kinds[0] if kinds else conduct_report.usual_kind(now)
     if out is None and not as_json:
         out = ledger.with_name(f"{ledger.stem}-{kind}-{now.entries}.html")
-    figures = conduct_report.write_trial_report(
+    figures = conduct_report.write_ledger_report(
         trial, out, kind, replicates=replicates, seed=seed, force=force
     )
     if as_json:

@@ -152,7 +152,7 @@ def _covariate_kinds(design: "Design", model: "Model") -> dict[str, str]:
     from bayesbandit.fitting.observations import LABEL_COLUMNS
 
     strata = design.allocation.strata
-    labels = {*LABEL_COLUMNS, *design.columns.labels, *getattr(model, "labels", ())}
+    labels = {*LABEL_COLUMNS, *design.columns.labels, *model.labels}
     simulated = {name: c for scenario in design.scenarios.values() for name, c in scenario.covariates.items()}
     kinds = {}
     for name in (*strata, *(column for column in model.columns if column not in ("period", "status"))):

@@ -30,6 +30,11 @@ class Model(ABC):
         return ()
 
     @property
+    def labels(self) -> tuple[str, ...]:
+        """The columns that must be read as labels, even where they hold numbers."""
+        return ()
+
+    @property
     def support(self) -> Support:
         return Support.REAL
 

@@ -26,7 +26,7 @@ def resolve_own(source: Any) -> tuple[Model | None, dict[str, bool]]:
 
     model = resolve_model(source)
     further = [name for name in model.columns if name not in DESIGN_COLUMNS]
-    return model, {name: name in getattr(model, "labels", ()) for name in further}
+    return model, {name: name in model.labels for name in further}
 
 
 def fit_own_model(

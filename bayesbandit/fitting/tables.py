@@ -55,7 +55,7 @@ def fit(
         if not isinstance(model, SampledModel):
             raise InputError("A conjugate model has a closed form, and takes no method.")
         model = replace(model, method=method)
-    if "outcome" in getattr(model, "labels", ()) and "outcome" not in known:
+    if "outcome" in model.labels and "outcome" not in known:
         known["outcome"] = _ordinal_levels(table, spelling)
     rows = read_rows(table, spelling, model.support, model.columns, known)
     posterior = model.posterior(model.data_from(rows), streams, "decision")
@@ -135,7 +135,7 @@ def _prepared(
     if not known["arm"]:
         raise DataError("The table has no rows, so it names no arms. Give them as `arms`.")
     model = model.for_arms(known["arm"])
-    labels = [name for name in getattr(model, "labels", ()) if name != "outcome"]
+    labels = [name for name in model.labels if name != "outcome"]
     return model, spelling.model_copy(update={"labels": (*spelling.labels, *labels)}), known
 
 

@@ -1,7 +1,7 @@
 from .bandit_plots import plot_best_share as plot_best_share
 from .bandit_plots import plot_posteriors as plot_posteriors
 from .bandit_plots import plot_regret as plot_regret
-from .conduct_report import write_trial_report as write_trial_report
+from .conduct_report import write_ledger_report as write_ledger_report
 from .field_plots import plot_ranking as plot_ranking
 from .field_plots import plot_residuals as plot_residuals
 from .field_plots import plot_variances as plot_variances

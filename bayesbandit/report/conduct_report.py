@@ -30,7 +30,7 @@ def usual_kind(status: Status) -> str:
     return "final" if status.stopped and not status.pending else "open"
 
 
-def write_trial_report(
+def write_ledger_report(
     trial: Trial,
     path: str | os.PathLike[str] | None,
     kind: str | None = None,

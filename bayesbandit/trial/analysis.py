@@ -52,7 +52,7 @@ def analyse(
         check_count("look", look, len(design.looks))
     model = model_for(design)
     covariates = {*model.columns, *(["period"] if needs_periods(design, model) else [])}
-    rows = read_design_rows(design, data, sorted(covariates), getattr(model, "labels", ()))
+    rows = read_design_rows(design, data, sorted(covariates), model.labels)
     observed = information(rows)
     index = _looks_so_far(design, rows, observed) if look is None else look - 1
     before = _state_at(design, index, [dropped] if isinstance(dropped, str) else dropped, control)

@@ -28,9 +28,7 @@ def build_world(design: Design, model: Model, name: str, scenario: Scenario) -> 
     pool = None
     priors: dict[int, Distribution] = {}
     if scenario.data:
-        rows = read_design_rows(
-            design, design.directory / scenario.data, covariates, getattr(model, "labels", ())
-        )
+        rows = read_design_rows(design, design.directory / scenario.data, covariates, model.labels)
         pool = pool_of(rows, str(scenario.data), design.control_index if scenario.null else None)
         level, extra = parameters_of(pool, kind)
     else:

@@ -5,7 +5,7 @@ import pytest
 
 import bayesbandit as bb
 from bayesbandit.core.errors import DataError
-from bayesbandit.report.conduct_report import write_trial_report
+from bayesbandit.report.conduct_report import write_ledger_report
 
 MODEL = """
 import pymc as pm
@@ -46,7 +46,7 @@ def test_survival_from_enrolment_to_the_final_report(start, tmp_path):
     trial.record_many({"id": range(1, 120), "time": np.minimum(time, 30)[1:], "status": (time < 30)[1:]})
     trial.withdraw(0, reason="lost")
     assert trial.look().to_dict()["decision"]["selected"] == "b"
-    figures = write_trial_report(trial, tmp_path / "final.html", replicates=19)
+    figures = write_ledger_report(trial, tmp_path / "final.html", replicates=19)
     better = figures["conclusions"]["arms"]["b"]
     assert better["hazard_ratio"]["high"] < 1
     assert min(better[name]["low"] for name in ("weighted_difference", "stratified_difference")) > 0

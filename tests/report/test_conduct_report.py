@@ -5,7 +5,7 @@ import pytest
 from scipy import integrate, stats
 
 import bayesbandit as bb
-from bayesbandit.report.conduct_report import write_trial_report
+from bayesbandit.report.conduct_report import write_ledger_report
 
 ARMS = ["<script>old</script>", "$new^$"]
 
@@ -37,7 +37,7 @@ def beats(new, old):
 
 
 def test_the_open_report_is_the_default_and_holds_nothing_by_arm(trial, tmp_path):
-    figures = write_trial_report(trial, tmp_path / "open.html")
+    figures = write_ledger_report(trial, tmp_path / "open.html")
     page = (tmp_path / "open.html").read_text()
     assert "11 of 20 (55.0%)" in page
     assert not re.search("old|new", re.sub("digest.*?,", "", str(figures)))
@@ -45,7 +45,7 @@ def test_the_open_report_is_the_default_and_holds_nothing_by_arm(trial, tmp_path
 
 
 def test_the_closed_report_is_private_escaped_and_right(trial, tmp_path):
-    figures = write_trial_report(trial, path := tmp_path / "closed.html", "closed", replicates=99)
+    figures = write_ledger_report(trial, path := tmp_path / "closed.html", "closed", replicates=99)
     page, found = path.read_text(), figures["sensitivity"]
     assert path.stat().st_mode & 0o077 == 0
     assert ("<script" in page, "&lt;b&gt;new looks ahead" in page) == (False, True)
@@ -62,10 +62,10 @@ def test_the_closed_report_is_private_escaped_and_right(trial, tmp_path):
 
 def test_results_stay_closed_while_outcomes_are_pending(trial):
     trial.override(stop=True, reason="funding")
-    assert write_trial_report(trial, None)["kind"] == "open"
+    assert write_ledger_report(trial, None)["kind"] == "open"
     people = trial.participants()
     trial.withdraw(*people.id[people.outcome.isna()], reason="lost")
-    assert write_trial_report(trial, None, replicates=9)["kind"] == "final"
+    assert write_ledger_report(trial, None, replicates=9)["kind"] == "final"
 
 
 @pytest.mark.parametrize("enrolled", [0, 3])
@@ -74,5 +74,5 @@ def test_reports_need_no_data(tmp_path, enrolled):
     trial.enrol_many(range(enrolled))
     if enrolled:
         trial.record(0, 1.5)
-    write_trial_report(trial, tmp_path / "closed.html", "closed", replicates=9)
+    write_ledger_report(trial, tmp_path / "closed.html", "closed", replicates=9)
     assert "too few outcomes" in (tmp_path / "closed.html").read_text()
