@@ -28,28 +28,40 @@ def running(job: Job, chunks: list[Chunk], workers: int | None, scheduler: Any) 
 
 
 def _here(job: Job, chunks: list[Chunk], workers: int | None) -> Results:
-    # The first chunk runs alone, so that compiling happens once.
-    for chunk in chunks if workers == 1 else chunks[:1]:
-        yield chunk, job.run(*chunk)
     if workers == 1 or len(chunks) < 2:
+        yield from ((chunk, job.run(*chunk)) for chunk in chunks)
         return
     from joblib import cpu_count
 
-    workers = workers or cpu_count()
-    trial, rest = chunks[1 : 1 + workers], chunks[1 + workers :]
+    workers, rest, packed = workers or cpu_count(), [], None
+    worth = _SECONDS_WORTH_COMPILING_AGAIN if job.compiles else _SECONDS_WORTH_PROCESSES
     with ThreadPoolExecutor(workers) as threads:
-        started, used = time.perf_counter(), time.process_time()
-        yield from _collect({threads.submit(job.run, *chunk): chunk for chunk in trial})
-        idle = time.perf_counter() - started - (time.process_time() - used) / workers
-        worth = _SECONDS_WORTH_COMPILING_AGAIN if job.compiles else _SECONDS_WORTH_PROCESSES
-        if idle * len(rest) / workers <= worth or (packed := _try_packing(job)) is None:
-            yield from _collect({threads.submit(job.run, *chunk): chunk for chunk in rest})
-            return
+        futures = {threads.submit(job.run, *chunk): chunk for chunk in chunks}
+        try:
+            for done, future in enumerate(as_completed(futures), start=1):
+                yield futures.pop(future), future.result()
+                # The first round of chunks compiles. The next two show how long the threads stand idle.
+                if done == workers:
+                    before = _idle_clock(workers)
+                elif done == 3 * workers:
+                    to_come = (_idle_clock(workers) - before) * len(futures) / (2 * workers)
+                    if to_come > worth and (packed := _try_packing(job)):
+                        rest = [futures.pop(waiting) for waiting in list(futures) if waiting.cancel()]
+                        break
+            yield from _collect(futures)
+        finally:
+            threads.shutdown(cancel_futures=True)
+    if not (rest and packed):
+        return
     # Unlike multiprocessing, loky spawns without running the user's script again.
     from joblib.externals.loky import get_reusable_executor
 
     processes = get_reusable_executor(workers, env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"})
     yield from _collect({processes.submit(_run_packed, packed, chunk): chunk for chunk in rest})
+
+
+def _idle_clock(workers: int) -> float:
+    return time.perf_counter() - time.process_time() / workers
 
 
 def _collect(futures: dict[Future[Arrays], Chunk]) -> Results:

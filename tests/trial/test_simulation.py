@@ -24,10 +24,10 @@ def close(figure, value, errors=4):
 
 def test_figures_do_not_depend_on_the_workers(design, monkeypatch):
     plan = design(scenarios={"s": {"mean": RATES}})
-    alone = bb.simulate(plan, 11_000, 5, scenario="s", workers=1).to_dict()
-    assert bb.simulate(plan, 11_000, 5, scenario="s", workers=3).to_dict() == alone
+    alone = bb.simulate(plan, 31_000, 5, scenario="s", workers=1).to_dict()
+    assert bb.simulate(plan, 31_000, 5, scenario="s", workers=3).to_dict() == alone
     monkeypatch.setattr(workers, "_SECONDS_WORTH_PROCESSES", -np.inf)
-    assert bb.simulate(plan, 11_000, 5, scenario="s", workers=2).to_dict() == alone
+    assert bb.simulate(plan, 31_000, 5, scenario="s", workers=2).to_dict() == alone
 
 
 def test_checks_are_added_unasked(design):
