@@ -10,7 +10,7 @@ density at y(u), and an *upper* curve its density at y(u) + margin, where
 so that whatever happens at the ends of the support, such as the pole of Beta(0.2, 0.8), moves out to ±∞.
 
 A curve is a column of eight numbers: three parameters, the log of the normalising constant, and four knots.
-The inner knots bracket the peak, and the outer ones leave about 1e-6 of the mass beyond them.
+The inner knots bracket the peak, and the outer ones leave about 4e-7 of the mass beyond them.
 """
 
 import math
@@ -25,7 +25,7 @@ BETA, GAMMA, STUDENT = 0, 1, 2
 LOG_NORM, FIRST_KNOT, LAST_KNOT, FIELDS = 3, 4, 7, 8
 
 # How far the log density has fallen at each knot, and on which side of the peak.
-_FALLS = (13.5, 1.4, 1.4, 13.5)
+_FALLS = (14.8, 1.4, 1.4, 14.8)
 _SIDES = (-1.0, -1.0, 1.0, 1.0)
 # The normal distribution is Student's with this many degrees of freedom, to 1e-7.
 MOST_DEGREES = 1e7

@@ -75,7 +75,7 @@ class _Announcement(event.Listener):  # type: ignore[misc]
     made = False
 
     def on_start(self, compiling: Any) -> None:
-        ours = compiling.data["dispatcher"].py_func.__module__.startswith("bayesbandit.")
+        ours = str(compiling.data["dispatcher"].py_func.__module__).startswith("bayesbandit.")
         if ours and not self.made and sys.stderr and sys.stderr.isatty():
             self.made = True
             print("Compiling (once after installing; up to a minute)...", file=sys.stderr, flush=True)

@@ -1,7 +1,8 @@
 """Numbers as people write them: with a decimal point or comma, and thousands grouped or not."""
 
+import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 MARKS = ".,"
 
@@ -12,6 +13,7 @@ def _pattern(mark: str, group: str) -> re.Pattern[str]:
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_PLAIN_CHARACTERS = re.compile(r"[0-9.eE+\-]*")
 _GROUPING = dict.fromkeys(" '’\u00a0\u202f")
 _TO_PYTHON = {
     ".": str.maketrans({**_GROUPING, ",": None, "−": "-"}),
@@ -22,6 +24,17 @@ _TO_PYTHON = {
 def parse(text: str, mark: str) -> float | None:
     """The number, where `mark` is the decimal mark, or None if it is not one."""
     return float(text.translate(_TO_PYTHON[mark])) if _PATTERNS[mark].fullmatch(text) else None
+
+
+def parse_plain(texts: Sequence[str]) -> list[float] | None:
+    """A whole column at once, with NaN for blanks, or None unless all are written as programs write them."""
+    if not _PLAIN_CHARACTERS.fullmatch("".join(texts)):
+        return None
+    try:
+        values = [float(text or "nan") for text in texts]
+    except ValueError:
+        return None
+    return None if math.inf in values or -math.inf in values else values
 
 
 def is_number(text: str) -> bool:

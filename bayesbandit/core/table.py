@@ -84,6 +84,9 @@ class Table:
     def numbers(self, column: str, missing: Iterable[object] = ()) -> Floats:
         """Numbers, and NaN where missing."""
         texts, absent = self.text(column), {label_key(label) for label in missing}
+        points = self.decimal == "." or (self.decimal is None and self.separator in (None, ","))
+        if points and not absent and (plain := numerals.parse_plain(texts)) is not None:
+            return np.array(plain)
         values = dict.fromkeys(texts, np.nan)
         given = [t for t in values if t.lower() not in MISSING and not (absent and label_key(t) in absent)]
         mark = self._decimal_mark(column, [text for text in given if text not in self.stored])

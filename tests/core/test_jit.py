@@ -1,6 +1,8 @@
 import importlib
 import sys
 
+import numba
+
 from bayesbandit.core import jit
 
 
@@ -21,3 +23,10 @@ def test_a_kept_kernel_is_compiled_again_when_a_file_that_it_imports_changes(tmp
         return bool(one.stats.cache_hits)
 
     assert [was_loaded(text) for text in ("old", "old", "new")] == [False, True, False]
+
+
+def test_generated_functions_of_other_libraries_still_compile():
+    """PyTensor's belong to no module."""
+    exec("def one():\n    return 1", names := {})
+    names["one"].__module__ = None
+    assert numba.njit(names["one"])() == 1
