@@ -160,7 +160,7 @@ def test_inactive_arms_are_left_out():
 @pytest.mark.parametrize(("a", "b"), [(20.2, 0.8), (0.2, 11.8), (1, 1)])
 def test_the_range_of_two_hundred_like_arms(a, b):
     """It is k ∫ (F(F⁻¹(u) + margin) − u)^(k − 1) du, and each arm's neglected tails add up in it."""
-    one, edges = BetaPosterior(row([a]), row([b])), special.expit(np.linspace(-20, 20, 12_001))
+    one, edges = BetaPosterior(row([a]), row([b])), special.expit(np.linspace(-20, 20, 96_001))
     u, margin = (edges[1:] + edges[:-1]) / 2, np.ptp(one.quantile(np.array([0.003, 0.997])))
     exact = 200 * np.diff(edges) @ (one.cdf(one.quantile(u) + margin)[0] - u) ** 199
     many = BetaPosterior(np.full((1, 200), float(a)), np.full((1, 200), float(b)))
