@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import scipy.linalg  # noqa: F401 (its BLAS must be loaded before threads are limited)
 from threadpoolctl import threadpool_limits
 from timing import cpu_seconds, wall_seconds
 

@@ -76,10 +76,13 @@ class LinearFit(Replicated):
                 np.empty((2, replicates, arms, rows)),
                 degrees[:, None].repeat(rows, axis=1),
             )
+            # One buffer serves all arms: fresh memory would cost as much as the arithmetic.
+            solved = np.empty(design.shape[1:])
             for r, arm in np.ndindex(replicates, arms):
                 factor = self._pivoted(self.factors[r, arm])
                 inverse = lapack.dtrtri(factor[:-1, :-1])[0]
-                solved = blas.dtrmm(1.0, inverse, design[r].T, trans_a=True).T
+                solved[:] = design[r]
+                solved = blas.dtrmm(1.0, inverse, solved.T, trans_a=True, overwrite_b=True).T
                 location[r, arm], leverage[r, arm] = (
                     solved @ factor[:-1, -1],
                     np.einsum("np,np->n", solved, solved),
