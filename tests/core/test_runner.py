@@ -138,3 +138,19 @@ def test_regret_experiments_on_a_cluster(cluster):
         for runner in (bb.Runner(), bb.Runner(scheduler=cluster))
     )
     assert here.equals(there)
+
+
+def test_calibration_sweeps_and_pymc_models_on_a_cluster(cluster):
+    adjusted = bb.Design.from_file(DESIGN).replace(model={"source": "logistic"}, looks={"observed": [200]})
+
+    def figures(runner):
+        options = {"seed": 1, "runner": runner}
+        return (
+            bb.calibrate(DESIGN, null_rates=[0.3], precision=0.01, **options).design.stopping.superiority,
+            bb.sweep(DESIGN, {"mean.high": [0.2, 0.25]}, replicates=300, **options)
+            .summary()["power"]
+            .tolist(),
+            bb.simulate(adjusted, 40, scenario="expected", **options).to_dict(),
+        )
+
+    assert figures(bb.Runner(scheduler=cluster)) == figures(bb.Runner())
