@@ -30,7 +30,7 @@ if __name__ == "__main__":
     print(f"--help: {seconds:.2f} s")
     million = ["simulate", shared("reference/designs/four_arm_lag.toml"), "--replicates", 10**6, "--seed", 1]
     runs = [("one scenario", ["--scenario", "reference"]), ("all six scenarios", [])]
-    for name, options in runs if "--all" in sys.argv else runs[:1]:
+    for name, options in runs[1:] if "--all" in sys.argv else runs[:1]:
         started = time.perf_counter()
         megabytes = peak_megabytes(*million, *options)
         print(f"A million trials, {name}: {megabytes:.0f} MB, {time.perf_counter() - started:.0f} s")

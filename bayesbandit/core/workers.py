@@ -18,6 +18,8 @@ type Results = Generator[tuple[Chunk, Arrays]]
 # so they take over only where that waiting would add up to more than this.
 _SECONDS_WORTH_PROCESSES = 6.0
 _SECONDS_WORTH_COMPILING_AGAIN = 120.0
+# They also multiply the memory, which a small gain does not repay.
+_IDLE_WORTH_PROCESSES = 0.5
 _SECONDS_TO_CONNECT = 10
 _SECONDS_TO_FETCH = 3
 
@@ -42,10 +44,12 @@ def _here(job: Job, chunks: list[Chunk], workers: int | None) -> Results:
                 yield futures.pop(future), future.result()
                 # The first round of chunks compiles. The next two show how long the threads stand idle.
                 if done == workers:
-                    before = _idle_clock(workers)
+                    started, used = time.perf_counter(), time.process_time()
                 elif done == 3 * workers:
-                    to_come = (_idle_clock(workers) - before) * len(futures) / (2 * workers)
-                    if to_come > worth and (packed := _try_packing(job)):
+                    busy = (time.process_time() - used) / workers
+                    idle = time.perf_counter() - started - busy
+                    pays = idle > _IDLE_WORTH_PROCESSES * busy and idle * len(futures) / (2 * workers) > worth
+                    if pays and (packed := _try_packing(job)):
                         rest = [futures.pop(waiting) for waiting in list(futures) if waiting.cancel()]
                         break
             yield from _collect(futures)
@@ -58,10 +62,6 @@ def _here(job: Job, chunks: list[Chunk], workers: int | None) -> Results:
 
     processes = get_reusable_executor(workers, env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"})
     yield from _collect({processes.submit(_run_packed, packed, chunk): chunk for chunk in rest})
-
-
-def _idle_clock(workers: int) -> float:
-    return time.perf_counter() - time.process_time() / workers
 
 
 def _collect(futures: dict[Future[Arrays], Chunk]) -> Results:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 MOST_CELLS = 200_000_000
 # Beyond this, single trials are not kept but run again when they are asked for.
-_BYTES_KEPT = 100_000_000
+_BYTES_KEPT = 50_000_000
 
 
 def simulate(
@@ -54,6 +54,7 @@ def simulate(
         figures = characteristics(case.design, trials, true_means(job, trials))
         kept += sum(values.nbytes for values in trials.values())
         results[name] = ScenarioResult(case, job, figures, trials if kept <= _BYTES_KEPT else None)
+        del trials
     return Simulation(design, int(replicates), seed, results, runner)
 
 

@@ -27,6 +27,7 @@ def test_figures_do_not_depend_on_the_workers(design, monkeypatch):
     alone = bb.simulate(plan, 31_000, 5, scenario="s", workers=1).to_dict()
     assert bb.simulate(plan, 31_000, 5, scenario="s", workers=3).to_dict() == alone
     monkeypatch.setattr(workers, "_SECONDS_WORTH_PROCESSES", -np.inf)
+    monkeypatch.setattr(workers, "_IDLE_WORTH_PROCESSES", -np.inf)
     assert bb.simulate(plan, 31_000, 5, scenario="s", workers=2).to_dict() == alone
 
 
