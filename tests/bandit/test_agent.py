@@ -116,9 +116,7 @@ def test_a_bad_context_is_refused(context):
     assert agent.choose([1, 2]).id == 0
 
 
-@pytest.mark.parametrize(
-    "arms", [[], "abc", ["a", "a"], [1, "1"], [None], {"a", "b"}, 0, [float("nan")]], ids=str
-)
+@pytest.mark.parametrize("arms", [[], "abc", ["a", "a"], [1, "1"], [None], {"a", "b"}, 0, [float("nan")]])
 def test_bad_arms_are_refused(arms):
     with pytest.raises(bb.InputError):
         bb.Agent(arms, bb.BetaBernoulli())
