@@ -48,9 +48,6 @@ def adaptive_weights(look: "LookInProgress", rows: Mask) -> Floats:
 
 
 def _power(look: "LookInProgress") -> float | Floats:
-    design, power = look.design, look.design.allocation.power
-    if power is None:
-        return 0.5 if design.rule == "thompson" else 1.0
-    if isinstance(power, str):
+    if isinstance(power := look.design.power, str):
         return np.asarray(look.observed.sum(axis=1, keepdims=True) / (2 * look.final_information))
     return at_look(power, look.index)

@@ -57,7 +57,7 @@ def analyse(
     index = _looks_so_far(design, rows, observed) if look is None else look - 1
     before = _state_at(design, index, [dropped] if isinstance(dropped, str) else dropped, control)
     streams = Streams.of(resolve_seed(seed)).at(Purpose.INFERENCE, index)
-    posterior = fit_for_look(design, model, rows, streams, look=index)
+    posterior = fit_for_look(design, model, rows, streams, look=index, active=before.active)
     if look is not None:
         return Analysis(
             design, model, rows, posterior, streams, before, *take_look(design, before, posterior, observed)

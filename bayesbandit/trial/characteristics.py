@@ -124,19 +124,15 @@ def _claims_by_margin(design: Design, trials: Arrays, truth: Truth) -> dict[str,
         ("false_equivalence", "false_noninferiority", "noninferiority_power")
     )
     if rule := design.stopping.equivalence:
-        declared, limit = trials["fate"] == Fate.EQUIVALENT, rule.margin - truth.tolerance
+        score = np.broadcast_to(truth.score, trials["fate"].shape)
         if design.control is not None:
-            wrong = np.abs(
-                truth.score
-                - np.take_along_axis(_per_trial(truth.score, declared), trials["equivalent_to"], 1)
-            )
-            claims["false_equivalence"] = average(any_arm(declared & (wrong >= limit)))
+            # Not by its fate: an arm that beat one control keeps that fate when it is equivalent to the next.
+            control = trials["equivalent_to"]
+            gaps = np.where(control >= 0, np.abs(score - np.take_along_axis(score, control, 1)), 0)
         else:
-            score = _per_trial(truth.score, declared)
-            span = score.max(1, where=declared, initial=-np.inf) - score.min(
-                1, where=declared, initial=np.inf
-            )
-            claims["false_equivalence"] = average(span >= limit)
+            declared = trials["fate"] == Fate.EQUIVALENT
+            gaps = declared * (score.max(1, where=declared, initial=score.min(), keepdims=True) - score)
+        claims["false_equivalence"] = average(any_arm(gaps >= rule.margin - truth.tolerance))
     if rule := design.stopping.noninferiority:
         # Superiority is a claim of non-inferiority too.
         declared = (trials["fate"] == Fate.NONINFERIOR) | (trials["fate"] == Fate.SUPERIOR)
@@ -144,10 +140,6 @@ def _claims_by_margin(design: Design, trials: Arrays, truth: Truth) -> dict[str,
         claims["false_noninferiority"] = _chance_of_any(declared, truth.claimable & ~holds)
         claims["noninferiority_power"] = _chance_of_any(declared, truth.claimable & holds)
     return claims
-
-
-def _per_trial(values: Floats, like: Mask) -> Floats:
-    return np.broadcast_to(values, like.shape)
 
 
 def _imbalanced(size: NDArray[Any], total: NDArray[Any], truth: Truth) -> Mask:

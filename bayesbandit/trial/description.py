@@ -163,8 +163,8 @@ def _allocation(design: Design, block_size: bool) -> list[str]:
             if control == "match"
             else "The control is not protected: its share moves like any other."
         )
-    if allocation.min is None and design.adapts:
-        floor = f"{40 / len(design.arms):.3g}%"
+    if allocation.min is None and allocation.min_total and design.adapts:
+        floor = f"{100 * allocation.min_total / len(design.arms):.3g}%"
         lines.append(f"No arm's share falls below {floor}, and that floor rises as arms leave.")
     for limit, off, words in ((allocation.min, 0, "at least"), (allocation.max, 1, "at most")):
         if isinstance(limit, Mapping):
@@ -188,8 +188,7 @@ def _adaptive_rule(design: Design) -> list[str]:
         rule = "the arm with the most hopeful credible limit gets all that the limits allow (Bayes-UCB)"
     else:
         rule = f"an arm's share follows {_RULES[design.rule]}"
-    power = design.allocation.power
-    power = (0.5 if design.rule == "thompson" else 1.0) if power is None else power
+    power = design.power
     lines = [f"The arms start level. After each look, {rule}."]
     if isinstance(power, str):
         lines.append("The weights are raised to a power that grows from 0 to 0.5 as outcomes come in.")

@@ -94,6 +94,12 @@ class Design(Settings):
         return self.allocation.rule or default
 
     @property
+    def power(self) -> float | tuple[float, ...] | str:
+        """What the allocation rule's weights are raised to."""
+        default = 0.5 if self.rule == "thompson" else 1.0
+        return default if self.allocation.power is None else self.allocation.power
+
+    @property
     def adapts(self) -> bool:
         """Whether outcomes can move the shares. Matching the control to the only other arm makes them equal."""
         pinned = len(self.arms) <= 2 and self.control_rule != "none"

@@ -26,16 +26,16 @@ def effects_against(
 ) -> dict[int, Effects]:
     """The difference is arm − control, with its posterior mean. A ratio is arm / control, with its median."""
     effects: dict[int, Effects] = {}
-    drawn: dict[int, tuple[Floats, Floats | None]] = {}
+    drawn: dict[Posterior, tuple[Floats, Floats | None]] = {}
     for arm in arms:
         source = (
             posterior.shared_by(arm, control) if isinstance(posterior, ConcurrentPosterior) else posterior
         )
-        if not source.proper[0, [arm, control]].all():
+        if source is None or not source.proper[0, [arm, control]].all():
             continue
-        if id(source) not in drawn:
-            drawn[id(source)] = _draws(design, source, streams)
-        (rewards, linked), mean = drawn[id(source)], source.mean()[0]
+        if source not in drawn:
+            drawn[source] = _draws(design, source, streams)
+        (rewards, linked), mean = drawn[source], source.mean()[0]
         effects[arm] = {"difference": _interval(rewards[:, arm] - rewards[:, control])}
         effects[arm]["difference"]["estimate"] = float(mean[arm] - mean[control])
         if linked is not None:

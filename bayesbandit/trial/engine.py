@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesbandit.core.arrays import Floats, Ints
+from bayesbandit.core.arrays import Floats, Ints, Mask
 from bayesbandit.core.data import Data
 from bayesbandit.core.model import Model
 from bayesbandit.core.posterior import Posterior
@@ -87,7 +87,7 @@ class TrialJob:
         for look in range(len(design.looks)):
             held = cohort.advance(look, state.shares)
             data, streams = cohort.known(), streams.at(Purpose.INFERENCE, look)
-            posterior, observed = self._fit(data, streams, posterior, look), information(data)
+            posterior, observed = self._fit(data, streams, posterior, look, state.active), information(data)
             decision, after = take_look(design, state, posterior, observed, held)
             yield Step(trials, cohort, streams, observed, posterior, decision, state, after)
             state, running = after, np.flatnonzero(after.stop == Stop.RUNNING)
@@ -106,7 +106,7 @@ class TrialJob:
         out |= {"failed_fits": np.zeros(count, np.int16), "running": np.zeros((1, looks))}
         out["share_sums"] = np.zeros((1, looks, arms))
         if against_control := self.design.stopping.equivalence and self.design.control is not None:
-            out["equivalent_to"] = np.zeros((count, arms), np.uint8)
+            out["equivalent_to"] = np.full((count, arms), -1, np.int16)
         for look, step in enumerate(self.steps(first, count)):
             if against_control:
                 rows, equivalent = np.nonzero(step.decision.verdict == Fate.EQUIVALENT)
@@ -132,8 +132,10 @@ class TrialJob:
 
         return RowCohort(self.design, self.model, self.world, levels, streams, by_period)
 
-    def _fit(self, data: Data, streams: Streams, previous: Posterior | None, look: int) -> Posterior:
-        return fit_for_look(self.design, self.model, data, streams, "simulation", previous, look)
+    def _fit(
+        self, data: Data, streams: Streams, previous: Posterior | None, look: int, active: Mask
+    ) -> Posterior:
+        return fit_for_look(self.design, self.model, data, streams, "simulation", previous, look, active)
 
     def _ending(self, step: Step, rows: Ints, truth: Floats) -> Arrays:
         """What is kept of the trials that end at this look, with the analysis of everyone randomised."""
@@ -141,7 +143,9 @@ class TrialJob:
         failed = np.zeros(len(rows), np.int16)
         if (everyone := step.cohort.complete(rows)) is not None:
             streams = step.streams.take(rows).at(Purpose.INFERENCE, len(self.design.looks))
-            posterior = self._fit(everyone, streams, posterior, step.before.looks_taken)
+            posterior = self._fit(
+                everyone, streams, posterior, step.before.looks_taken, step.before.active[rows]
+            )
             failed += posterior.failed
         count, total = step.cohort.totals(rows)
         usable = posterior.proper & ~posterior.failed[:, None] & (count > 0)

@@ -94,15 +94,9 @@ def _select(look: LookInProgress) -> Ints:
     contested = (count > 1) & look.ready
     best = np.where((contested & ~declared)[:, None], look.prob_best(contested & ~declared), candidates)
     if (several := contested & declared).any():
-        best = np.where(several[:, None], _merit(look, candidates & several[:, None]), best)
+        among_winners = look.posterior.prob_best(candidates & several[:, None], look.design.sign)
+        # Where that cannot be told, all winners get 0, and one of them must still be selected.
+        best = np.where(several[:, None], among_winners + candidates, best)
     rows = np.flatnonzero(contested | (count == 1))
     selected[rows] = best[rows].argmax(axis=1)
     return selected
-
-
-def _merit(look: LookInProgress, winners: Mask) -> Floats:
-    """P(best) among the winners. A platform's graduates may never have met, so their means decide."""
-    design = look.design
-    if design.openings.any() and design.stopping.winner == "graduate" and design.model.adjust != "period":
-        return np.where(winners, design.sign * look.posterior.mean(), -np.inf)
-    return look.posterior.prob_best(winners, design.sign)

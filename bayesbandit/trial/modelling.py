@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,7 +13,7 @@ from bayesbandit.conjugate.beta_bernoulli import BetaBernoulli
 from bayesbandit.conjugate.gamma_poisson import GammaPoisson
 from bayesbandit.conjugate.normal import Normal
 from bayesbandit.conjugate.periods import PeriodAdjusted
-from bayesbandit.core.arrays import Floats
+from bayesbandit.core.arrays import Floats, Mask
 from bayesbandit.core.data import Data, Rows, Summaries
 from bayesbandit.core.errors import DesignError, ModelError, suggest
 from bayesbandit.core.model import Effort, Model
@@ -116,23 +117,29 @@ def fit_for_look(
     effort: Effort = "decision",
     previous: Posterior | None = None,
     look: int | None = None,
+    active: Mask | None = None,
 ) -> Posterior:
     """The posterior on which the design decides at a look, counted from 0.
 
-    In a platform, the data's `period` is the number of looks before each participant was randomised.
+    In a platform, the data's `period` is the number of looks before each participant was randomised, and
+    arms that have opened but are not `active` have left.
     """
     if isinstance(data, Rows) and model.needs != "rows":
         data = data.summaries_by("period") if needs_periods(design, model) else data.summaries()
     openings = design.openings
     if not openings.any() or "period" in model.columns:
         return model.posterior(data, streams, effort, previous)
-    windows = {}
-    for period in sorted({opening for opening in openings.tolist() if look is None or opening <= look}):
-        window = since(data, period)
-        earlier = previous.windows.get(period) if isinstance(previous, ConcurrentPosterior) else None
-        window = window.pooled() if isinstance(window, Summaries) else window
-        windows[period] = model.posterior(window, streams, effort, earlier)
-    return ConcurrentPosterior(windows, tuple(openings.tolist()))
+    opened = openings <= (openings.max() if look is None else look)
+    earlier = previous.windows if isinstance(previous, ConcurrentPosterior) else {}
+    windows = {
+        period: model.posterior(since(data, period), streams, effort, earlier.get(period))
+        for period in sorted(set(openings[opened].tolist()))
+    }
+    left = np.zeros((len(streams), len(openings)), bool) if active is None else opened & ~active
+    fit = functools.partial(model.posterior, effort=effort)
+    return ConcurrentPosterior(
+        windows, tuple(openings.tolist()), design.control_index, left, data, streams, fit
+    )
 
 
 def information(data: Data) -> Floats:

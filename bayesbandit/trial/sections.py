@@ -149,6 +149,8 @@ class Allocation(Settings):
     power: Power | tuple[Power, ...] | Literal["n/2N"] | None = None
     shares: dict[Label, Positive] | None = None
     min: Probability | dict[Label, Probability] | None = None
+    min_total: Probability = 0.4
+    """Without a stated `min`, this much is spread evenly over the active arms as their floors."""
     max: Probability | dict[Label, Probability] = 1.0
     rescale: bool = False
     control: (

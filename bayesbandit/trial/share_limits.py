@@ -11,8 +11,6 @@ from bayesbandit.trial.sections import at_look
 if TYPE_CHECKING:
     from bayesbandit.trial.design import Design
 
-# Without a stated floor, this much is spread evenly over the active arms.
-_DEFAULT_FLOORS = 0.4
 _ROUNDING = 1e-9
 
 
@@ -28,7 +26,8 @@ def share_limits(design: "Design", active: Mask, control: Ints) -> tuple[Floats,
         # The default gives way to whatever the design states.
         spare = 1 - np.where(active & ~unstated, floor, 0).sum(axis=1, keepdims=True)
         room = np.maximum(spare, 0) / np.maximum((active & unstated).sum(axis=1, keepdims=True), 1)
-        default = 0.0 if design.rule in ("equal", "fixed") else _DEFAULT_FLOORS / np.maximum(count, 1)
+        total = 0.0 if design.rule in ("equal", "fixed") else design.allocation.min_total
+        default = total / np.maximum(count, 1)
         floor = np.where(unstated, np.minimum(np.minimum(default, room), cap), floor)
     if (alone := count == 1).any():
         floor, cap = np.where(alone, 0, floor), np.where(alone, 1, cap)

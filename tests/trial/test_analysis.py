@@ -78,3 +78,15 @@ def test_a_platform_compares_with_concurrent_controls(design):
     assert ours["difference"]["estimate"] == pytest.approx(3 / 62)
     with pytest.raises(bb.DataError, match="add a column `period`"):
         bb.analyse(plan, late)
+
+
+def test_an_arm_that_left_a_platform_is_not_compared_with_later_controls(design):
+    plan = design(control="A", platform={"opens_after_look": {"C": 1}}, stopping={"winner": "graduate"})
+    groups = [("A", 1, 10), ("B", 1, 30), ("A", 2, 40), ("C", 2, 45)]
+    data = {
+        "arm": [arm for arm, _, _ in groups for _ in range(48)],
+        "period": [period for _, period, _ in groups for _ in range(48)],
+        "outcome": [int(row < events) for _, _, events in groups for row in range(48)],
+    }
+    arms = bb.analyse(plan, data, look=2, dropped="B").to_dict()["arms"]
+    assert [arms[arm]["difference"]["estimate"] for arm in "BC"] == pytest.approx([20 / 50, 5 / 50])

@@ -319,3 +319,31 @@ def test_a_platform_selects_the_better_of_winners_that_never_met(run, kind, extr
     )["s"]
     assert figures["arms"]["C"]["prob_superior"].estimate == 1
     assert figures["arms"]["B"]["prob_selected"].estimate > 0.95
+
+
+@pytest.mark.parametrize("lag", [0, 50])
+def test_drift_does_not_choose_among_a_platforms_winners(run, lag):
+    """C comes later, so drift gives it the higher mean and takes B below the later controls."""
+    figures = run(
+        {"mean": {"A": 0, "B": 1, "C": 0.5}, "sd": 0.3, "drift": {"shape": "step", "size": 4}},
+        200,
+        control="A",
+        outcome=NORMAL,
+        looks={"observed": [100, 400, 800], "lag": lag},
+        platform={"opens_after_look": {"C": 2}},
+        stopping={"winner": "graduate"},
+    )["s"]
+    assert figures["arms"]["C"]["prob_superior"].estimate == 1
+    assert figures["arms"]["B"]["prob_selected"].estimate == 1
+    assert figures["prob_superiority_holds"].estimate == 1
+
+
+def test_a_winner_that_is_wrongly_found_equivalent_to_the_next_control_counts(run):
+    stopping = {"winner": "promote", "equivalence": {"probability": 0.5, "margin": 0.1}}
+    results = run(
+        {"mean": {"A": -9, "B": 0, "C": 0.11}, "sd": 0.3}, 400, outcome=NORMAL, control="A", stopping=stopping
+    )
+    decisions = (" ".join(results.looks_of(trial)[-1]["decision"]) for trial in range(60))
+    told = np.mean(["is equivalent" in decision for decision in decisions])
+    assert told > 0.3
+    assert results["s"]["false_equivalence"].estimate == pytest.approx(told, abs=0.2)
