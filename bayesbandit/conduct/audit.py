@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from bayesbandit.conduct import committee, enrolment, looks
+from bayesbandit.conduct.counts import NEWS_KINDS, Counts
 from bayesbandit.conduct.database import FORMAT, LedgerError
 from bayesbandit.conduct.history import History
 from bayesbandit.conduct.ledger import Body, Entry, Ledger
 from bayesbandit.conduct.outcomes import Outcome, follows
 from bayesbandit.conduct.protocol import DESIGN_KINDS, Protocol
-from bayesbandit.conduct.schedule import as_moment, elapsed_since, progress
+from bayesbandit.conduct.schedule import as_moment, elapsed_since
 from bayesbandit.conduct.transcript import Transcript, Unanswered, largest_gap
 from bayesbandit.conduct.typed import id_key
 from bayesbandit.core.errors import InputError
@@ -62,7 +63,9 @@ def verify(ledger: Ledger, digest: str | None = None, refit: bool = False) -> Ve
                     raise
                 raise pages.broken(f"entry {entry.number} ({entry.kind}) is malformed: {error!r}") from None
             found = entry.number if wanted and entry.digest.startswith(wanted) else found
-    history = replay.history
+        history = replay.history
+        if replay.counts != history.snapshot().counts(history.protocol.design.outcome.kind == "survival"):
+            raise pages.broken("its running counts do not add up")
     if wanted and found is None:
         raise LedgerError(
             f"{ledger.path} has no entry with the digest {wanted}. Its end was cut off, it was rewritten, "
@@ -95,6 +98,8 @@ class _Replay:
 
     def __init__(self, history: History, latest: Body, refit: bool) -> None:
         self.history, self.refitted, self._latest, self._refit = history, 0, latest, refit
+        self.counts = Counts()
+        self._strata: dict[tuple[Any, ...], str | None] = {}
         self._blocks: dict[str | None, Body | None] = {}
         self._outcomes: dict[str | None, Outcome] = {}
 
@@ -152,13 +157,16 @@ class _Replay:
                 "the seed gives another number",
             )
         _require(0 < body["uniform"] < 1, "its random number is out of range")
-        _require(entry.topic == enrolment.stratum_of(stored, body["covariates"]), "it is in another stratum")
+        # Which spellings are one label was settled at the time, so only like spellings must agree.
+        spelled = (stored["blocks"], *((name, body["covariates"][name]) for name in stored["strata"]))
+        _require(self._strata.setdefault(spelled, entry.topic) == entry.topic, "it is in another stratum")
         made = enrolment.assignment(stored, state["shares"], self._blocks.get(entry.topic), body["uniform"])
         _same("the assignment", {key: body[key] for key in made}, made)
         self._blocks[entry.topic] = body.get("block")
 
     def _news(self, entry: Entry, body: Body) -> None:
-        _require(entry.kind in ("outcome", "correction", "withdrawal"), "there is no such kind of entry")
+        _require(entry.kind in NEWS_KINDS, "there is no such kind of entry")
+        self.counts = Counts(*body["counts"])
         _require(entry.participant in self.history.places, "the participant was not enrolled")
         _require(entry.participant == id_key(body["id"]), "it is filed under another id")
         _require(entry.kind == "correction" or "covariates" not in body, "it changes a covariate")
@@ -179,7 +187,7 @@ class _Replay:
         if design.looks.times and not history.start["rehearsal"]:
             latest = elapsed_since(history.start["opened"], as_moment(entry.time), design)
             _require(body["elapsed"] <= latest + 1e-3, "it was taken before the time that it states")
-        reached = progress(design, state.looks_taken, snapshot, body["elapsed"])
+        reached = looks.progress_at(history, snapshot, body["elapsed"])
         _require(reached.due or reached.exhausted or body.get("reason"), "it was not due")
         _require(
             body["passed"] == looks.looks_to_pass(design, reached, "reason" in body), "it passes over looks"
@@ -192,10 +200,10 @@ class _Replay:
         _same("the state", body["state"], looks.plain_state(after))
         shown = [arm["next_share"] for arm in body["analysis"]["arms"].values()]
         _same("the shares shown", shown, body["state"]["shares"])
-        model = protocol.built_in_model()
-        exact = model is not None and model.needs != "rows"
+        model = protocol.closed_form()
+        exact = model is not None
         # The ledger's own copy of code is never run, so a look whose code was amended since cannot be refitted.
-        superseded = model is None and protocol.stored != self._latest and bool(protocol.changed_code())
+        superseded = not exact and protocol.stored != self._latest and bool(protocol.changed_code())
         if exact or (self._refit and not superseded):
             model = model or protocol.model()
             fit = looks.analysis_at(history, protocol, model, snapshot, state, after.looks_taken - 1)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayesbandit.conduct.committee import widened
-from bayesbandit.conduct.enrolment import stratum_of
 from bayesbandit.conduct.history import History, Milestone
 from bayesbandit.conduct.looks import Look, analysis_at, state_from
 from bayesbandit.conduct.protocol import Protocol
@@ -124,7 +123,8 @@ def conclude(history: History, replicates: int | None, seed: int) -> Conclusions
 def current_analysis(history: History) -> Analysis:
     """Compares the arms against the first control, whether or not they have been dropped since.
 
-    In a platform, arms that left before the latest one opened share no participants with it, and are not ranked.
+    Where a platform had promoted another control by the time that its latest arm opened, it compares those
+    that were open then, against that one.
     """
     protocol, state = history.protocol, state_from(history.state)
     design, people = protocol.design, history.participants
@@ -132,10 +132,11 @@ def current_analysis(history: History) -> Analysis:
     compared = design.openings <= look
     if latest := design.openings[compared].max():
         then = next(m.body["state"] for m in history.milestones if m.body["state"]["looks_taken"] >= latest)
-        compared &= np.array(widened(then, len(compared))["active"]) | state.active[0]
-        control = control if compared[control[0]] else np.array([then["control"]])
+        if then["control"] != design.control_index:
+            compared &= np.array(widened(then, len(compared))["active"]) | state.active[0]
+            control = np.array([then["control"]])
     everyone = replace(state, looks_taken=look, active=compared[None], control=control)
-    fit = analysis_at(history, protocol, protocol.model(), history.snapshot(), everyone, look)
+    fit = analysis_at(history, protocol, protocol.model(), history.snapshot(), state, look)
     return _AllData(design, fit.model, fit.rows, fit.arrays, fit.streams, everyone, None, state)
 
 
@@ -196,11 +197,10 @@ def _course(history: History, scores: Floats, notes: list[str]) -> Course:
     for milestone, end in zip(history.milestones, ends, strict=True):
         stored = milestone.protocol.stored
         for place in range(milestone.enrolled, end) if stored["blocks"] else ():
-            name = stratum_of(stored, history.participants[place].covariates)
+            name = history.participants[place].stratum
             stratum[place], block[place] = strata.setdefault(name, len(strata)), stored["blocks"]
-    first = [m for m in history.milestones if m.enrolled == 0 == m.body["state"]["looks_taken"]][
-        -1
-    ].protocol.design
+    before_anyone = [m for m in history.milestones if m.enrolled == 0 == m.body["state"]["looks_taken"]]
+    first = before_anyone[-1].protocol.design
     return Course(first, stages, np.array([p.arm for p in history.participants]), scores, stratum, block)
 
 

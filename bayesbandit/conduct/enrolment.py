@@ -48,7 +48,7 @@ class Desk:
             pages.last(*STATE_KINDS).body["state"],
             pages.last("start").body["rehearsal"],
         )
-        self._enrolled = last.body["serial"] if (last := pages.latest("enrolment")) else 0
+        self._enrolled = enrolled_in(pages)
 
     def enrol(self, applicant: Applicant) -> Enrolment:
         key, stored = id_key(applicant.id), self._protocol.stored
@@ -95,6 +95,10 @@ class Desk:
         if not self._state["active"][index := keys.index(label_key(basket))]:
             raise InputError(f"{applicant.id!r} cannot be enrolled: the basket {arms[index]!r} has closed.")
         return arms[index]
+
+
+def enrolled_in(pages: Pages) -> int:
+    return int(last.body["serial"]) if (last := pages.latest("enrolment")) else 0
 
 
 def assignment(protocol: Body, shares: Sequence[float], block: Body | None, uniform: float) -> Body:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from bayesbandit.conduct.counts import Counts
 from bayesbandit.conduct.ledger import Body, Entry, Pages
 from bayesbandit.conduct.protocol import DESIGN_KINDS, STATE_KINDS, Protocol
 from bayesbandit.core.arrays import Floats, Ints, Mask
@@ -39,6 +40,8 @@ class Participant:
     shares: list[float]
     """In force then. Within a permuted block, the chances depend on the places left as well."""
     covariates: dict[str, str]
+    stratum: str | None
+    """Whose permuted block they joined."""
 
 
 class Snapshot(NamedTuple):
@@ -57,6 +60,9 @@ class Snapshot(NamedTuple):
     @property
     def pending(self) -> Mask:
         return ~self.known & ~self.withdrawn
+
+    def counts(self, survival: bool) -> Counts:
+        return Counts.of(self.known, (self.status if survival else self.outcome) == 1, self.withdrawn)
 
 
 @dataclass
@@ -100,19 +106,17 @@ class History:
                 Milestone(entry.number, entry.time, entry.kind, body, protocol, len(self.participants))
             )
         elif entry.kind == "enrolment":
-            self.places[entry.participant or ""], arm = (
-                len(self.participants),
-                self.protocol.arms.index(body["arm"]),
-            )
+            self.places[entry.participant or ""] = len(self.participants)
             self.participants.append(
                 Participant(
                     body["id"],
-                    arm,
+                    self.protocol.arms.index(body["arm"]),
                     body["period"],
                     entry.number,
                     entry.time,
                     self.state["shares"],
                     body["covariates"],
+                    entry.topic,
                 )
             )
         else:

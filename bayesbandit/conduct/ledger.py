@@ -17,6 +17,8 @@ type Body = dict[str, Any]
 # A long read would keep others from enrolling, so the chain is read in pieces.
 _ROWS_READ_AT_ONCE = 5000
 _COLUMNS = "number, time, kind, participant, topic, body, digest"
+_compact = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+_for_digest = json.JSONEncoder(default=repr).encode
 
 
 class Entry(NamedTuple):
@@ -42,7 +44,7 @@ def now() -> datetime:
 
 def chained(previous: str, fields: tuple[Any, ...]) -> str:
     """An entry's digest, from the one before it and its own six other columns."""
-    return hashlib.sha256(json.dumps([previous, *fields], default=repr).encode()).hexdigest()
+    return hashlib.sha256(_for_digest([previous, *fields]).encode()).hexdigest()
 
 
 class Ledger:
@@ -51,6 +53,7 @@ class Ledger:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._writer: database.Writer | None = None
+        self._written: Pages | None = None
 
     @staticmethod
     def create(path: Path, start: Body) -> None:
@@ -70,7 +73,7 @@ class Ledger:
         if (writer := self._writer) is None or not writer.is_current:
             writer = self._writer = database.Writer(self.path)
         with writer.transaction() as connection:
-            pages = Pages(connection, self.path)
+            pages = self._written = Pages(connection, self.path, self._written)
             pages.check_end()
             yield pages
             pages.mark_end()
@@ -79,7 +82,7 @@ class Ledger:
 class Pages:
     """An open ledger. Every entry that it gives has been checked against the one before it."""
 
-    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
+    def __init__(self, connection: sqlite3.Connection, path: Path, earlier: "Pages | None" = None) -> None:
         self._connection, self._path = connection, path
         heads = connection.execute("SELECT number, digest FROM head").fetchall()
         if len(heads) != 1 or not isinstance(heads[0][0], int):
@@ -87,15 +90,20 @@ class Pages:
         self.count: int = heads[0][0]
         self.digest: str = heads[0][1]
         self._count_on_disk = self.count
+        # What was looked up before still holds if the chain ends as it did then.
+        self._latest: dict[str, Entry | None] = (
+            earlier._latest if earlier and earlier.digest == self.digest else {}
+        )
 
     def broken(self, problem: str) -> LedgerError:
         return LedgerError(f"{self._path} is not whole: {problem}. Restore it from a copy that verifies.")
 
     def append(self, kind: str, body: Body, participant: str | None = None, topic: str | None = None) -> int:
-        text = json.dumps(body, separators=(",", ":"), allow_nan=False)
+        text = _compact(body)
         fields = (self.count + 1, now().isoformat(timespec="milliseconds"), kind, participant, topic, text)
         self.count, self.digest = self.count + 1, chained(self.digest, fields)
         self._connection.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", (*fields, self.digest))
+        self._latest[kind] = Entry(*fields, self.digest)
         return self.count
 
     def mark_end(self) -> None:
@@ -109,8 +117,18 @@ class Pages:
         return next(iter(self._select("topic = ? ORDER BY number DESC LIMIT 1", topic)), None)
 
     def latest(self, *kinds: str) -> Entry | None:
-        newest = " UNION ALL ".join(["SELECT max(number) AS n FROM entries WHERE kind = ?"] * len(kinds))
-        return next(iter(self._select(f"number = (SELECT max(n) FROM ({newest}))", *kinds)), None)
+        for kind in kinds:
+            if kind not in self._latest:
+                found = self._select(
+                    "kind = ? AND number <= ? ORDER BY number DESC LIMIT 1", kind, self.count
+                )
+                self._latest[kind] = found[0] if found else None
+        return max(filter(None, map(self._latest.get, kinds)), default=None)
+
+    def zero_padded(self) -> dict[str, str]:
+        """The participants whose ids start with 0, by the rest of the id."""
+        query = "SELECT DISTINCT participant FROM entries WHERE participant >= '0' AND participant < '1'"
+        return {key.lstrip("0"): key for (key,) in self._connection.execute(query).fetchall()}
 
     def last(self, *kinds: str) -> Entry:
         """The latest entry of kinds among which is "start", so that there must be one."""
@@ -143,7 +161,7 @@ class Pages:
         if (found := self._connection.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
             raise self.broken(f"SQLite finds the file damaged ({found})")
 
-    def _select(self, condition: str, *values: str) -> list[Entry]:
+    def _select(self, condition: str, *values: str | int) -> list[Entry]:
         previous = "SELECT digest FROM entries AS earlier WHERE earlier.number = entries.number - 1"
         query = f"SELECT {_COLUMNS}, ({previous}) FROM entries WHERE {condition}"
         return [

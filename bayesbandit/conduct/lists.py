@@ -1,10 +1,9 @@
 """Reading a file of participants to enrol."""
 
-from collections.abc import Mapping
-
-from bayesbandit.conduct.enrolment import Applicant, read_covariates
+from bayesbandit.conduct.enrolment import Applicant, latest_covariates, read_covariates
+from bayesbandit.conduct.ledger import Pages
 from bayesbandit.conduct.protocol import Protocol
-from bayesbandit.conduct.typed import typed_id
+from bayesbandit.conduct.typed import id_key, typed_id
 from bayesbandit.core.errors import InputError
 from bayesbandit.core.table import Table, TableSource, read_table
 from bayesbandit.fitting.columns import Columns
@@ -33,14 +32,29 @@ def list_table(source: TableSource, protocol: Protocol) -> Table:
     return selected_table(table, columns, wanted) if all(name in table for name in columns.where) else table
 
 
-def applicants_in(table: Table, protocol: Protocol, like: Mapping[str, str]) -> list[Applicant]:
+def applicants_in(table: Table, protocol: Protocol, pages: Pages) -> list[Applicant]:
     columns, arms = protocol.design.columns, protocol.arms
     baskets: list[str | None] = [None] * len(table)
     if protocol.stored["baskets"] and len(arms) > 1:
         named = columns.model_copy(update={"arm": ("basket",)}) if "basket" in table else columns
         baskets = [arms[code] for code in read_arms(table, named, arms)[0]]
-    covariates = read_covariates(table, _covariate_columns(protocol), protocol, like)
-    return list(map(Applicant, ids_in(table, columns), covariates, baskets))
+    covariates = read_covariates(table, _covariate_columns(protocol), protocol, latest_covariates(pages))
+    ids = ids_in(table, columns)
+    _refuse_lost_zeros(table, id_columns(columns)[0], ids, pages)
+    return list(map(Applicant, ids, covariates, baskets))
+
+
+def _refuse_lost_zeros(table: Table, column: str, ids: list[str], pages: Pages) -> None:
+    """A spreadsheet saves 007 as 7, and the list would then randomise everyone a second time."""
+    padded, keys = pages.zero_padded(), dict.fromkeys(map(id_key, ids))
+    for row, text in enumerate(ids):
+        if (twin := padded.get(text)) and twin not in keys and not pages.about(text):
+            table.refuse(
+                row,
+                column,
+                f"{text!r} is not enrolled, but {twin!r} is: a spreadsheet may have dropped the zeros. "
+                "Put them back or, if this is someone else, enrol them by themselves.",
+            )
 
 
 def _covariate_columns(protocol: Protocol) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Taking a real trial's look with the function that the simulations use."""
 
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -23,6 +23,9 @@ from bayesbandit.trial.look import starting_state, take_look
 from bayesbandit.trial.modelling import fit_for_look, information
 from bayesbandit.trial.state import RULES, Decision, TrialState
 
+_STATE = {"active": bool, "fate": np.int8, "dropped": bool, "control": np.int64, "shares": float}
+_STATE |= {"stop": np.int8, "selected": np.int16}
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Look(Analysis):
@@ -35,20 +38,22 @@ class Look(Analysis):
 
 
 def plain_state(state: TrialState) -> Body:
-    arrays = (field.name for field in fields(state) if field.name != "looks_taken")
-    return {"looks_taken": state.looks_taken} | {name: getattr(state, name)[0].tolist() for name in arrays}
+    return {"looks_taken": state.looks_taken} | {name: getattr(state, name)[0].tolist() for name in _STATE}
 
 
 def state_from(plain: Body) -> TrialState:
-    kinds = {"active": bool, "fate": np.int8, "dropped": bool, "control": np.int64, "shares": float}
-    kinds |= {"stop": np.int8, "selected": np.int16}
-    return TrialState(
-        plain["looks_taken"], **{name: np.array([plain[name]], kind) for name, kind in kinds.items()}
-    )
+    arrays = {name: np.array([plain[name]], kind) for name, kind in _STATE.items()}
+    return TrialState(plain["looks_taken"], **arrays)
 
 
 def first_state(design: Design) -> Body:
     return plain_state(starting_state(design))
+
+
+def progress_at(history: History, snapshot: Snapshot, elapsed: float) -> Progress:
+    design = history.protocol.design
+    counts = snapshot.counts(design.outcome.kind == "survival")
+    return progress(design, history.state["looks_taken"], len(snapshot.outcome), counts, elapsed)
 
 
 def looks_to_pass(design: Design, progress: Progress, final: bool) -> int:
@@ -70,7 +75,7 @@ def analysis_at(
     rehearsal = history.start["rehearsal"] or {"seed": 0, "replicate": 0}
     rows = history.rows(protocol, snapshot, model.columns)
     streams = Streams.of(rehearsal["seed"], 1, rehearsal["replicate"]).at(Purpose.INFERENCE, look)
-    posterior = fit_for_look(protocol.design, model, rows, streams, look=look)
+    posterior = fit_for_look(protocol.design, model, rows, streams, look=look, active=state.active)
     return Analysis(protocol.design, model, rows, posterior, streams, state, None, state)
 
 
@@ -98,7 +103,7 @@ def next_look(history: History, reason: str | None, time: float | None) -> tuple
     if history.state["stop"]:
         raise InputError(f"There is no look to take: {closed_because(history.state, 0, 1)}")
     elapsed = elapsed_since(history.start["opened"], now(), design) if time is None else float(time)
-    reached = progress(design, history.state["looks_taken"], snapshot, elapsed)
+    reached = progress_at(history, snapshot, elapsed)
     passed = looks_to_pass(design, reached, reason is not None)
     remarks = [REHEARSAL_NOTE] if history.start["rehearsal"] else []
     if not reached.due or passed:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesbandit.conduct.enrolment import covariates_of, latest_covariates, read_covariates
+from bayesbandit.conduct.counts import Counts
+from bayesbandit.conduct.enrolment import covariates_of, enrolled_in, latest_covariates, read_covariates
 from bayesbandit.conduct.ledger import Body, Entry, Pages
 from bayesbandit.conduct.protocol import Protocol
 from bayesbandit.conduct.typed import TypedRow, id_key
@@ -18,6 +19,7 @@ from bayesbandit.trial.design import Design
 from bayesbandit.trial.design_data import SUPPORTS
 
 _NON_EVENT = "non-event"
+_MEND = "If the ledger is wrong, change it with `bayesbandit trial correct` and a reason."
 
 
 class Outcome(NamedTuple):
@@ -25,6 +27,10 @@ class Outcome(NamedTuple):
     """None while it is not known. An ordinal level is its position, from 0."""
     status: float | None = None
     """For a survival time: 1 after an event, and 0 where it is censored."""
+
+    @property
+    def event(self) -> float | None:
+        return self.value if self.status is None else self.status
 
 
 @dataclass
@@ -43,8 +49,18 @@ class Recorded:
 
 def outcome_of(entries: Sequence[Entry]) -> Outcome:
     """A participant's outcome, as corrected."""
-    stated = [body for entry in entries if "outcome" in (body := entry.body)]
-    return Outcome(stated[-1]["outcome"], stated[-1].get("status")) if stated else Outcome(None)
+    return _stated(entries)[1][-1]
+
+
+def _stated(entries: Sequence[Entry]) -> tuple[list[Outcome], list[Outcome]]:
+    """A participant's outcomes before the latest correction, and from it on. The last is the one in force."""
+    corrected, standing = list[Outcome](), [Outcome(None)]
+    for entry in entries[1:]:
+        if "outcome" in (body := entry.body):
+            if entry.kind == "correction":
+                corrected, standing = corrected + standing, []
+            standing.append(Outcome(body["outcome"], body.get("status")))
+    return corrected, standing
 
 
 def is_excluded(entries: Sequence[Entry]) -> bool:
@@ -73,20 +89,19 @@ def record(pages: Pages, design: Design, table: Table, ids: Sequence[str]) -> Re
     for row, (participant, outcome) in enumerate(zip(ids, outcomes, strict=True)):
         if not (entries := pages.about(id_key(participant))):
             table.refuse(row, (design.columns.id or ("id",))[0], _not_enrolled(pages, participant))
-        known = outcome_of(entries)
+        corrected, standing = _stated(entries)
+        known = standing[-1]
         arms.append(entries[0].body["arm"])
         if outcome.value is None:
             done.blank += 1
         elif is_excluded(entries):
             done.excluded += 1
-        elif outcome == known or follows(known, outcome):
+        elif outcome in standing:
             done.unchanged += 1
-        elif known.value is None and any(outcome_of([entry]) == outcome for entry in entries[1:]):
-            table.refuse(
-                row, column, f"this outcome of {participant!r} was removed by a correction. Mend the file."
-            )
+        elif outcome in corrected and (known.value is None or follows(outcome, known)):
+            table.refuse(row, column, f"this outcome of {participant!r} was removed by a correction. {_MEND}")
         elif known.value is None or follows(outcome, known):
-            _append(pages, "outcome", entries[0], outcome, spelling)
+            _append(pages, "outcome", entries, outcome, spelling)
             done.recorded += known.value is None
             done.updated += known.value is not None
         else:
@@ -94,7 +109,7 @@ def record(pages: Pages, design: Design, table: Table, ids: Sequence[str]) -> Re
                 row,
                 column,
                 f"{participant!r} already has the outcome {_shown(design, known)}, not {_shown(design, outcome)}. "
-                "If the ledger is wrong, change it with `bayesbandit trial correct` and a reason.",
+                f"{_MEND}",
             )
     done.notes = _notes_on_arms(design, table, arms)
     return done
@@ -115,7 +130,7 @@ def correct(
         raise InputError(f"{participant!r} has withdrawn their data, so nothing more is recorded about them.")
     typed = TypedRow.of(participant, values, design.columns.decimal)
     # The latest participant's own slip must not set the form of its correction.
-    alone = (last := pages.latest("enrolment")) is not None and last.body["serial"] == 1
+    alone = enrolled_in(pages) == 1
     [given] = read_covariates(
         typed, {name: name for name in values}, protocol, {} if alone else latest_covariates(pages)
     )
@@ -128,7 +143,7 @@ def correct(
         outcome = None if stated == outcome_of(entries) else stated
     if outcome is None and not changed:
         raise InputError(f"The ledger already has that for {participant!r}, so there is nothing to correct.")
-    _append(pages, "correction", entries[0], outcome, spelling, details)
+    _append(pages, "correction", entries, outcome, spelling, details)
 
 
 def withdraw(pages: Pages, participant: str, reason: str, exclude_data: bool) -> bool:
@@ -136,24 +151,34 @@ def withdraw(pages: Pages, participant: str, reason: str, exclude_data: bool) ->
     entries = _entries_of(pages, participant)
     if is_excluded(entries) or (not exclude_data and any(entry.kind == "withdrawal" for entry in entries)):
         return False
-    _append(pages, "withdrawal", entries[0], None, None, {"reason": reason, "exclude_data": exclude_data})
+    _append(pages, "withdrawal", entries, None, None, {"reason": reason, "exclude_data": exclude_data})
     return True
 
 
 def _append(
     pages: Pages,
     kind: str,
-    enrolment: Entry,
+    entries: Sequence[Entry],
     outcome: Outcome | None,
     spelling: str | None,
     details: Body | None = None,
 ) -> None:
-    body, topic = {"id": enrolment.body["id"], **(details or {})}, None
+    body, topic = {"id": entries[0].body["id"], **(details or {})}, None
     if outcome is not None:
         body |= {"outcome": outcome.value} | ({} if outcome.status is None else {"status": outcome.status})
-        if spelling is not None and _is_non_event(outcome):
+        if spelling is not None and outcome.event == 0:
             body["spelling"], topic = spelling, _NON_EVENT
-    pages.append(kind, body, enrolment.participant, topic)
+    known, excluded = outcome_of(entries), is_excluded(entries)
+    withdrawn = any(entry.kind == "withdrawal" for entry in entries)
+    before = _counted(known, withdrawn, excluded)
+    after = _counted(outcome or known, withdrawn or kind == "withdrawal", body.get("exclude_data", excluded))
+    body["counts"] = Counts.latest(pages).replacing(before, after)
+    pages.append(kind, body, entries[0].participant, topic)
+
+
+def _counted(outcome: Outcome, withdrawn: bool, excluded: bool) -> Counts:
+    known = outcome.value is not None and not excluded
+    return Counts.of(known, known and outcome.event == 1, withdrawn)
 
 
 def _read(pages: Pages, design: Design, table: Table) -> tuple[list[Outcome], str | None]:
@@ -173,11 +198,7 @@ def _read(pages: Pages, design: Design, table: Table) -> tuple[list[Outcome], st
         for value, ended in zip(np.asarray(values, float).tolist(), statuses, strict=True)
     ]
     texts = table.text(outcome_columns(columns, survival)[-1]) if unnamed else ()
-    return outcomes, next((text for text, o in zip(texts, outcomes, strict=False) if _is_non_event(o)), None)
-
-
-def _is_non_event(outcome: Outcome) -> bool:
-    return (outcome.value if outcome.status is None else outcome.status) == 0
+    return outcomes, next((text for text, o in zip(texts, outcomes, strict=False) if o.event == 0), None)
 
 
 def _notes_on_arms(design: Design, table: Table, assigned: Sequence[str]) -> tuple[str, ...]:
@@ -200,9 +221,8 @@ def _entries_of(pages: Pages, participant: str) -> list[Entry]:
 
 
 def _not_enrolled(pages: Pages, participant: str) -> str:
-    bare = participant.lstrip("0") or "0"
-    padded = (bare.zfill(width) for width in range(len(bare), len(bare) + 8))
-    similar = next((text for text in padded if pages.about(id_key(text))), None)
+    bare = id_key(participant).lstrip("0")
+    similar = bare if pages.about(bare) else pages.zero_padded().get(bare)
     hint = (
         f" {similar!r} is, and leading zeros are part of an id: a spreadsheet may have changed them."
         if similar

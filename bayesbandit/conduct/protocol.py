@@ -1,12 +1,12 @@
-"""A design as a ledger holds it: its text, the digests of its code, and what enrolment needs as plain values."""
+"""A design as a ledger holds it: its text, its settings in full, its code's digests, and what enrolment needs."""
 
 import hashlib
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from bayesbandit.conduct.ledger import Body
 from bayesbandit.core.errors import DesignError, InputError
@@ -35,7 +35,17 @@ class Protocol:
 
     @cached_property
     def design(self) -> "Design":
-        return _parsed(self.stored["text"], "The ledger's design", self._directory(), scenarios=False)
+        """With every default as it was when the design was recorded."""
+        return _design(self.stored["settings"], self._directory())
+
+    @property
+    def as_written(self) -> "Design":
+        """With only the keys that its author gave, and no scenarios."""
+        from bayesbandit.core.settings import key_name, parse_toml
+
+        settings = parse_toml(self.stored["text"], "The ledger's design")
+        kept = {key: value for key, value in settings.items() if key_name(key) != "scenarios"}
+        return _design(kept, self._directory())
 
     def model(self) -> "Model":
         if changed := self.changed_code():
@@ -44,20 +54,24 @@ class Protocol:
             )
         return self._model
 
-    def built_in_model(self) -> "Model | None":
-        """The model, unless it is the user's own."""
-        return None if "model.source" in dict(_code_sources(self.design)) else self._model
+    def closed_form(self) -> "Model | None":
+        """The model, if it is built in and needs no sampling."""
+        return None if "model.source" in self._watched() else self._model
 
     def changed_code(self) -> list[str]:
         """A sentence for each file of code that is not as the ledger knows it."""
         changes = []
-        for place, source in _code_sources(self.design):
+        for place, source in self._watched().items():
             file = _file_of(source, self.design.directory)
             if file is None or not file.is_file():
                 changes.append(f"The file of {place}, {file or source}, is missing.")
             elif _read_code(file)["sha256"] != self.stored["code"].get(place, {}).get("sha256"):
                 changes.append(f"The file of {place}, {file}, has changed since the design was recorded.")
         return changes
+
+    def _watched(self) -> dict[str, str]:
+        recorded = {place: code["source"] for place, code in self.stored["code"].items()}
+        return recorded | dict(_users_code(self.design))
 
     @cached_property
     def _model(self) -> "Model":
@@ -76,20 +90,23 @@ class Protocol:
 
 def stored_protocol(source: "DesignSource", ledger: Path) -> Body:
     """Check that the design can be run, which runs its code, and give it as plain values."""
+    import tomlkit
+
+    from bayesbandit.conduct.defaults import written_out
     from bayesbandit.core.functions import load_function
     from bayesbandit.core.table_files import read_text
     from bayesbandit.trial.design import as_design
     from bayesbandit.trial.modelling import model_for
 
+    design = as_design(source)
+    code, model = {}, model_for(design)
+    settings = written_out(design, model)
     if isinstance(source, str | os.PathLike):
         text = read_text(Path(source))
-        design = _parsed(text, str(source), Path(source).resolve().parent)
     else:
-        design = as_design(source)
-        text = _as_text(design)
-    code, model = {}, model_for(design)
-    for place, name in _code_sources(design):
-        if place != "model.source":
+        text = tomlkit.dumps({key: value for key, value in design.to_dict().items() if key != "scenarios"})
+    for place, name in (*_users_code(design), *_ready_code(settings["model"])):
+        if not place.startswith("model."):
             load_function(name, design.directory, place)
         if (file := _file_of(name, design.directory)) is None:
             raise DesignError(f"{place}: {name!r} is not in a file, so changes to it could not be noticed.")
@@ -98,10 +115,10 @@ def stored_protocol(source: "DesignSource", ledger: Path) -> Body:
     same_drive = directory.drive == ledger.drive
     return {
         "text": text,
+        "settings": settings,
         "directory": Path(os.path.relpath(directory, ledger.parent) if same_drive else directory).as_posix(),
         "origin": str(directory),
         "code": code,
-        "name": design.name,
         "arms": list(design.arms),
         "size": design.looks.size,
         "baskets": design.stopping.bar is not None
@@ -113,39 +130,13 @@ def stored_protocol(source: "DesignSource", ledger: Path) -> Body:
     }
 
 
-def _parsed(text: str, source: str, directory: Path, scenarios: bool = True) -> "Design":
-    from bayesbandit.core.settings import parse_toml
+def _design(settings: Body, directory: Path) -> "Design":
     from bayesbandit.trial.design import Design
 
-    settings: dict[str, Any] = parse_toml(text, source) | {"directory": directory}
     try:
-        return Design(**{key: value for key, value in settings.items() if scenarios or key != "scenarios"})
+        return Design(**settings | {"directory": directory})
     except DesignError as error:
-        raise DesignError(f"{source}: {error}") from None
-
-
-def _as_text(design: "Design") -> str:
-    import tomlkit
-
-    settings = {key: value for key, value in design.to_dict().items() if key != "scenarios"}
-    for place, value in _leaves(settings, ""):
-        if not isinstance(value, str | int | float):
-            raise DesignError(
-                f"{place}: a ledger holds text and numbers, never a {type(value).__name__}. Name a model or rule "
-                'as "file.py:function", and give a conjugate model by its `prior`.'
-            )
-    return tomlkit.dumps(settings)
-
-
-def _leaves(value: Any, place: str) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, Mapping):
-        for key, item in value.items():
-            yield from _leaves(item, f"{place}.{key}".lstrip("."))
-    elif isinstance(value, list):
-        for item in value:
-            yield from _leaves(item, place)
-    else:
-        yield place, value
+        raise DesignError(f"The ledger's design: {error}") from None
 
 
 def _covariate_kinds(design: "Design", model: "Model") -> dict[str, str]:
@@ -173,10 +164,20 @@ def _covariate_kinds(design: "Design", model: "Model") -> dict[str, str]:
     return kinds
 
 
-def _code_sources(design: "Design") -> Iterator[tuple[str, str]]:
+def _users_code(design: "Design") -> Iterator[tuple[str, str]]:
     for table in ("model", "allocation", "stopping"):
         if isinstance(source := getattr(design, table).source, str) and ":" in source:
             yield f"{table}.source", source
+
+
+def _ready_code(choice: Body) -> Iterator[tuple[str, str]]:
+    """A ready model's priors stand in its file, which an upgrade could change."""
+    from bayesbandit.fitting.resolve import READY_MODELS
+
+    if (name := choice["source"]) in READY_MODELS:
+        yield "model.source", f"bayesbandit.models.{name}:{name}"
+        if choice["covariates"] or choice["adjust"] == "period":
+            yield "model.covariates", "bayesbandit.models.covariates:adjustment"
 
 
 def _file_of(source: str, directory: Path) -> Path | None:

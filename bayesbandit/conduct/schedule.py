@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bayesbandit.conduct.history import Snapshot
+from bayesbandit.conduct.counts import Counts
 from bayesbandit.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -32,17 +32,18 @@ class Progress(NamedTuple):
         return f"Look {self.look} is planned at {self.needed:,.10g} {self.unit}, with {so_far}."
 
 
-def progress(design: "Design", looks_taken: int, snapshot: Snapshot, elapsed: float) -> Progress:
+def progress(design: "Design", looks_taken: int, enrolled: int, counts: Counts, elapsed: float) -> Progress:
     looks, survival = design.looks, design.outcome.kind == "survival"
     look, needed = looks_taken + 1, looks.triggers[looks_taken]
     if looks.times:
         return Progress(look, looks.unit, needed, elapsed, False)
-    events = (snapshot.status if survival else snapshot.outcome) == 1
-    counted = events if looks.events else snapshot.known
-    # A censored time may still end in an event.
-    settled = (events if survival and looks.events else snapshot.known) | snapshot.withdrawn
-    exhausted = len(settled) >= looks.size and bool(settled.all())
-    return Progress(look, "events" if looks.events else "outcomes", needed, int(counted.sum()), exhausted)
+    if survival and looks.events:
+        # A censored time may still end in an event.
+        settled = counts.events + counts.withdrawn_without_event
+    else:
+        settled = counts.observed + counts.withdrawn_unobserved
+    unit, reached = ("events", counts.events) if looks.events else ("outcomes", counts.observed)
+    return Progress(look, unit, needed, reached, settled == enrolled >= looks.size)
 
 
 def elapsed_since(opened: str, moment: datetime, design: "Design") -> float:

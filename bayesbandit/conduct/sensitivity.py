@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from bayesbandit.conduct.defaults import without_prior
 from bayesbandit.conduct.history import Snapshot
 from bayesbandit.conjugate.beta_bernoulli import BetaBernoulli
 from bayesbandit.conjugate.periods import PeriodAdjusted
@@ -18,7 +20,8 @@ from bayesbandit.trial.analysis import Analysis
 from bayesbandit.trial.modelling import fit_for_look, model_for
 from bayesbandit.trial.stopping import prob_beats_bar
 
-type Case = tuple[str, Model, Rows]
+type Case = tuple[str, Floats]
+"""An assumption, and the probability by arm under it."""
 
 # A sceptic's prior is worth these parts of the participants that the design plans for each arm.
 _SCEPTICISM = (0.05, 0.2)
@@ -31,10 +34,12 @@ def sensitivity(analysis: Analysis, snapshot: Snapshot) -> dict[str, Any]:
     quantity = (
         "P(beats control)" if design.control else "P(best)" if design.stopping.bar is None else "P(beats bar)"
     )
-    groups = {"prior": _priors(analysis), "missing": _missing(analysis, snapshot, stated)}
+    groups = {
+        "prior": chain(_priors(analysis), _sceptical(analysis)),
+        "missing": _missing(analysis, snapshot, stated),
+    }
     return {"quantity": quantity, "as_designed": _by_arm(analysis, stated)} | {
-        name: {label: _by_arm(analysis, _refitted(analysis, model, rows)) for label, model, rows in cases}
-        for name, cases in groups.items()
+        name: {label: _by_arm(analysis, values) for label, values in cases} for name, cases in groups.items()
     }
 
 
@@ -67,28 +72,33 @@ def diagnostics(analysis: Analysis, most: int = 24) -> dict[str, Any] | None:
 
 def _priors(analysis: Analysis) -> Iterator[Case]:
     design, model, rows = analysis.design, analysis.model, analysis.rows
-    if design.model.prior:
-        vague = design.model_copy(update={"model": design.model.model_copy(update={"prior": {}})})
-        yield "The default, vague prior", model_for(vague), rows
+    if design.model.prior and (vague := model_for(without_prior(design))) != model:
+        yield "The default, vague prior", _refitted(analysis, vague, rows)
     if isinstance(model.model if isinstance(model, PeriodAdjusted) else model, BetaBernoulli):
         jeffreys = BetaBernoulli(0.5, 0.5)
-        yield (
-            "Jeffreys' prior",
-            replace(model, model=jeffreys) if isinstance(model, PeriodAdjusted) else jeffreys,
-            rows,
-        )
-    opened = np.flatnonzero(analysis.before.active[0])
-    shared = ~np.isnan(rows.outcome[0]) & (rows.columns["period"][0] >= design.openings[opened].max())
+        other = replace(model, model=jeffreys) if isinstance(model, PeriodAdjusted) else jeffreys
+        yield "Jeffreys' prior", _refitted(analysis, other, rows)
+
+
+def _sceptical(analysis: Analysis) -> Iterator[Case]:
+    """The same typical participants on every arm are evidence of no difference, for any model."""
+    design, rows, arms = analysis.design, analysis.rows, analysis.before.active[0]
+    shared = ~np.isnan(rows.outcome[0])
+    if design.openings.any():
+        # They join a platform when its latest arm did, so they say nothing of arms that had left.
+        shared &= rows.columns["period"][0] == design.openings[arms].max()
+        arms = arms & (analysis.after.active[0] | np.isin(np.arange(len(arms)), rows.arm[0, shared]))
+    opened = np.flatnonzero(arms)
     ranked = np.flatnonzero(shared)[np.argsort(rows.outcome[0, shared], kind="stable")]
     for part in _SCEPTICISM if len(ranked) and len(opened) > 1 else ():
         count = max(round(part * design.looks.size / len(design.arms)), 2)
-        # The same typical participants on every arm are evidence of no difference, for any model.
         typical = ranked[((np.arange(count) + 0.5) / count * len(ranked)).astype(int)]
         places = np.concatenate([np.arange(rows.arm.shape[1]), np.tile(typical, len(opened))])
         arm = np.concatenate([rows.arm[0], opened.repeat(count)])[None]
         columns = {name: values[:, places] for name, values in rows.columns.items()}
         label = f"Sceptical: no difference, worth {count:,} participants an arm"
-        yield label, model, Rows(arm, rows.outcome[:, places], columns, rows.levels)
+        more = Rows(arm, rows.outcome[:, places], columns, rows.levels)
+        yield label, np.where(arms, _refitted(analysis, analysis.model, more), np.nan)
 
 
 def _missing(analysis: Analysis, snapshot: Snapshot, stated: Floats) -> Iterator[Case]:
@@ -106,7 +116,8 @@ def _missing(analysis: Analysis, snapshot: Snapshot, stated: Floats) -> Iterator
         (f"Bad on {name}, good on the others", ~leading),
         (f"Good on {name}, bad on the others", leading),
     ):
-        yield label, analysis.model, _filled(rows, design.outcome.kind, unknown, good == (design.sign > 0))
+        filled = _filled(rows, design.outcome.kind, unknown, good == (design.sign > 0))
+        yield label, _refitted(analysis, analysis.model, filled)
 
 
 def _filled(rows: Rows, kind: str, unknown: Mask, high: Mask) -> Rows:
@@ -126,7 +137,12 @@ def _filled(rows: Rows, kind: str, unknown: Mask, high: Mask) -> Rows:
 def _refitted(analysis: Analysis, model: Model, rows: Rows) -> Floats:
     try:
         posterior = fit_for_look(
-            analysis.design, model, rows, analysis.streams, look=analysis.before.looks_taken
+            analysis.design,
+            model,
+            rows,
+            analysis.streams,
+            look=analysis.before.looks_taken,
+            active=analysis.after.active,
         )
     except FitError:
         return np.full(len(rows.arms), np.nan)

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from bayesbandit.conduct import ledger
-from bayesbandit.conduct.enrolment import closed_because
-from bayesbandit.conduct.history import History
+from bayesbandit.conduct.counts import Counts
+from bayesbandit.conduct.enrolment import closed_because, enrolled_in
+from bayesbandit.conduct.ledger import Pages
+from bayesbandit.conduct.protocol import STATE_KINDS, Protocol
 from bayesbandit.conduct.schedule import elapsed_since, progress
 
 REHEARSAL_NOTE = (
@@ -33,15 +35,17 @@ class Status:
     notes: tuple[str, ...]
 
 
-def status_of(history: History) -> Status:
-    design, state, snapshot = history.protocol.design, history.state, history.snapshot()
-    enrolled, taken, due = len(history.participants), state["looks_taken"], False
-    notes = [REHEARSAL_NOTE] if history.start["rehearsal"] else []
+def status_of(pages: Pages, protocol: Protocol) -> Status:
+    """It reads only the latest entries, so it takes no longer as the trial grows."""
+    pages.check_end()
+    design, start, state = protocol.design, pages.last("start").body, pages.last(*STATE_KINDS).body["state"]
+    enrolled, counts, taken, due = enrolled_in(pages), Counts.latest(pages), state["looks_taken"], False
+    notes = [REHEARSAL_NOTE] if start["rehearsal"] else []
     if closed := closed_because(state, enrolled, design.looks.size):
         notes.append(f"Enrolment is closed: {closed}")
     if not state["stop"]:
         reached = progress(
-            design, taken, snapshot, elapsed_since(history.start["opened"], ledger.now(), design)
+            design, taken, enrolled, counts, elapsed_since(start["opened"], ledger.now(), design)
         )
         due = reached.due or reached.exhausted
         ending = (
@@ -54,18 +58,18 @@ def status_of(history: History) -> Status:
             )
     return Status(
         design=design.name,
-        rehearsal=bool(history.start["rehearsal"]),
+        rehearsal=bool(start["rehearsal"]),
         enrolled=enrolled,
         maximum=design.looks.size,
-        observed=int(snapshot.known.sum()),
-        pending=int(snapshot.pending.sum()),
-        withdrawn=int(snapshot.withdrawn.sum()),
+        observed=counts.observed,
+        pending=enrolled - counts.observed - counts.withdrawn_unobserved,
+        withdrawn=counts.withdrawn,
         looks_taken=taken,
         looks_planned=len(design.looks),
         look_due=due,
         stopped=bool(state["stop"]),
         enrolling=not closed,
-        entries=history.count,
-        digest=history.digest,
-        notes=(*notes, *history.protocol.changed_code()),
+        entries=pages.count,
+        digest=pages.digest,
+        notes=(*notes, *protocol.changed_code()),
     )

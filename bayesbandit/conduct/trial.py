@@ -2,10 +2,10 @@
 
 import os
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from bayesbandit.conduct import ledger
 from bayesbandit.conduct.enrolment import (
@@ -89,7 +89,7 @@ class Trial:
     @property
     def design(self) -> "Design":
         """As last amended, without its scenarios."""
-        return self._current_protocol().design
+        return self._current_protocol().as_written
 
     def enrol(
         self,
@@ -104,24 +104,27 @@ class Trial:
         with self._ledger.writing() as pages:
             protocol = self._protocol(pages)
             row = TypedRow.of(participant, values, protocol.stored["decimal"])
-            like = latest_covariates(pages) if values else {}
+            like = latest_covariates(pages) if "either" in protocol.covariates.values() else {}
             [read] = read_covariates(row, {name: name for name in values}, protocol, like)
             return Desk(pages, protocol).enrol(Applicant(participant, read, basket))
 
-    def enrol_many(self, participants: "TableSource | Sequence[object]") -> list[Enrolment]:
+    def enrol_many(self, participants: "TableSource | Iterable[object]") -> list[Enrolment]:
         """Assign a list of ids, or a table's rows, in order: all of them or none."""
-        if isinstance(participants, Sequence) and not isinstance(participants, str):
-            with self._ledger.writing() as pages:
-                desk = Desk(pages, self._protocol(pages))
-                return [desk.enrol(Applicant(typed_id(given), {})) for given in participants]
+        source: Any = participants
+        if isinstance(source, Iterable) and not (
+            isinstance(source, str | Mapping) or hasattr(source, "columns")
+        ):
+            source = list(source)
+            if not any(isinstance(row, Mapping) for row in source):
+                with self._ledger.writing() as pages:
+                    desk = Desk(pages, self._protocol(pages))
+                    return [desk.enrol(Applicant(typed_id(given), {})) for given in source]
         from bayesbandit.conduct.lists import applicants_in, list_table
 
-        table = list_table(participants, self._current_protocol())
+        table = list_table(source, self._current_protocol())
         with self._ledger.writing() as pages:
             protocol = self._protocol(pages)
-            return list(
-                map(Desk(pages, protocol).enrol, applicants_in(table, protocol, latest_covariates(pages)))
-            )
+            return list(map(Desk(pages, protocol).enrol, applicants_in(table, protocol, pages)))
 
     def record(self, id: object, outcome: object, status: object = None) -> "Recorded":
         """One outcome, spelled as the design's `[columns]` say. A survival time comes with its status."""
@@ -143,7 +146,7 @@ class Trial:
         from bayesbandit.conduct.outcomes import record
         from bayesbandit.fitting.observations import outcome_columns, selected_table
 
-        design = self.design
+        design = self._current_protocol().design
         wanted = [
             *id_columns(design.columns),
             *outcome_columns(design.columns, design.outcome.kind == "survival"),
@@ -250,8 +253,8 @@ class Trial:
 
     def status(self) -> Status:
         """Pooled counts and what is due: no shares, and nothing by arm."""
-        with self._lock:
-            return status_of(self.history())
+        with self._ledger.reading() as pages:
+            return status_of(pages, self._protocol(pages))
 
     def verify(self, digest: str | None = None, *, refit: bool = False) -> "Verification":
         """Check the chain and replay every assignment and decision, or raise `LedgerError`.

@@ -1,7 +1,8 @@
 """What a coordinator types: ids, reasons and single values."""
 
+import math
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -15,7 +16,9 @@ _LONGEST_REASON = 10_000
 
 def typed_id(given: object) -> str:
     """An id as typed, without the spaces around it."""
-    text = cell_text(given).strip()
+    if isinstance(given, Collection) and not isinstance(given, str):
+        raise InputError(f"An id is one text or number, not a {type(given).__name__}.")
+    text = "" if isinstance(given, float) and math.isnan(given) else cell_text(given).strip()
     if not text or len(text) > LONGEST_LABEL or not "".join(text.split()).isprintable():
         raise InputError(f"An id must have 1 to {LONGEST_LABEL} printable characters, unlike {text[:40]!r}.")
     return text

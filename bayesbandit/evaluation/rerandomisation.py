@@ -164,7 +164,9 @@ def _assigned(
 def _look(stage: Stage, state: TrialState, data: Data, streams: Streams) -> TrialState:
     look, observed = state.looks_taken + stage.passed, information(data)
     inference = streams.at(Purpose.INFERENCE, look)
-    posterior = fit_for_look(stage.design, stage.model, data, inference, "simulation", look=look)
+    posterior = fit_for_look(
+        stage.design, stage.model, data, inference, "simulation", look=look, active=state.active
+    )
     for _ in range(stage.passed):
         state = take_look(stage.design, state, posterior, observed, np.zeros(len(streams), bool))[1]
     return take_look(stage.design, state, posterior, observed)[1]

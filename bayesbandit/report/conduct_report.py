@@ -5,16 +5,21 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayesbandit.conduct.export import check_output
 from bayesbandit.conduct.history import History
+from bayesbandit.conduct.ledger import Ledger
+from bayesbandit.conduct.protocol import Protocol
 from bayesbandit.conduct.status import Status, status_of
 from bayesbandit.conduct.trial import Trial
 from bayesbandit.core.errors import InputError, suggest
 from bayesbandit.report.numbers import interval, number, percent
+
+if TYPE_CHECKING:
+    from bayesbandit.trial.design import Design
 
 KINDS = ("open", "closed", "final")
 ESTIMATES = {
@@ -49,8 +54,10 @@ def write_ledger_report(
     if path is not None:
         check_output(Path(path), force)
     # A history of its own stands still, whatever other threads add.
-    history = Trial(trial.path).history()
-    status = status_of(history)
+    history = History(trial.path)
+    with Ledger(trial.path).reading() as pages:
+        history.catch_up(pages)
+        status = status_of(pages, history.protocol)
     kind = kind or usual_kind(status)
     if kind == "final" and not status.stopped:
         raise InputError(
@@ -169,6 +176,15 @@ def _by_arm(history: History, replicates: int | None, seed: int) -> dict[str, An
     }
 
 
+def _for_reading(protocol: Protocol) -> "Design":
+    """A default prior goes by its name, and not by its parameters."""
+    from bayesbandit.conduct.defaults import without_prior
+    from bayesbandit.trial.modelling import model_for
+
+    design, plain = protocol.design, without_prior(protocol.design)
+    return plain if design.model.prior and model_for(plain) == protocol.closed_form() else design
+
+
 def _write(path: str | os.PathLike[str], history: History, figures: dict[str, Any]) -> None:
     from bayesbandit.report import conduct_plots
     from bayesbandit.report.page import render, versions, write_page
@@ -183,7 +199,7 @@ def _write(path: str | os.PathLike[str], history: History, figures: dict[str, An
         "conduct_closed.html" if closed else "conduct.html",
         **figures,
         design=design,
-        described=describe(design, block_size=closed),
+        described=describe(_for_reading(history.protocol), block_size=closed),
         plots=plots,
         counts=Counter(entry.kind for entry in history.changes),
         estimates=ESTIMATES,

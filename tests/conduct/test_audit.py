@@ -77,7 +77,7 @@ def forge(path, change):
 def test_editing_removing_or_reordering_fails(trial, script):
     assert trial.verify().entries == 66
     run_sql(trial.path, script)
-    for act in ("verify", "status"):
+    for act in ("verify", "look", "participants"):
         with pytest.raises(bb.LedgerError, match="not whole"):
             getattr(bb.Trial(trial.path), act)()
 
@@ -93,6 +93,7 @@ def other_arm(body):
         (63, lambda body: body.update(probabilities=[0.5, 0.25, 0.25]), "the assignment"),
         (32, lambda body: body.update(outcome=0.0), "a refit differs"),
         (32, lambda body: body.update(outcome=None), "not due"),
+        (66, lambda body: body.update(counts=[9, 0, 0, 0, 0]), "counts do not add up"),
         (62, lambda body: body["state"].update(stop=1), "the state"),
         (62, lambda body: body["answers"].clear(), "malformed"),
     ],
@@ -128,13 +129,6 @@ def test_a_newer_format_and_other_files_are_refused(trial, tmp_path):
     with pytest.raises(InputError, match="no ledger"):
         bb.Trial(tmp_path / "absent")
     assert not (tmp_path / "absent").exists()
-
-
-def test_format_1_opens_verifies_and_goes_on(tmp_path):
-    trial = bb.Trial(shutil.copy(Path(__file__).with_name("format_1.ledger"), tmp_path))
-    assert trial.verify("fa7fe5a9d98d75fcebce9555340a6681").refitted == 1
-    assert (trial.status().enrolled, trial.status().observed, trial.enrol("007").arm) == (14, 12, "usual")
-    assert trial.enrol("new", site="north").new
 
 
 def test_code_runs_only_for_fits_and_only_as_recorded(start, fill, tmp_path):

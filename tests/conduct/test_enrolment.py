@@ -3,6 +3,7 @@ import stat
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import bayesbandit as bb
@@ -19,7 +20,7 @@ def test_an_id_keeps_its_arm_and_its_spelling(start):
     assert [one.new for one in trial.enrol_many(["007", "7", 7])] == [True, True, False]
 
 
-@pytest.mark.parametrize("id", ["", "  ", None, "x" * 201, "a\0b", "\udcff"])
+@pytest.mark.parametrize("id", ["", "  ", None, "x" * 201, "a\0b", "\udcff", float("nan")])
 def test_bad_ids_are_refused(start, id):
     with pytest.raises(InputError, match="printable"):
         start().enrol(id)
@@ -88,6 +89,22 @@ def test_a_list_is_enrolled_whole_or_not_at_all(start, tmp_path):
     assert trial.status().enrolled == 0
     path.write_text("ID;Site\n001;A\n002;B\n")
     assert [one.id for one in trial.enrol_many(path)] == ["001", "002"]
+
+
+def test_a_list_that_lost_its_zeros_randomises_nobody_again(start):
+    trial = start()
+    trial.enrol_many({"id": ["007", "008"]})
+    with pytest.raises(DataError, match="row 1.*'7' is not enrolled, but '007' is"):
+        trial.enrol_many({"id": [7, 8, 9]})
+    assert [one.new for one in trial.enrol_many({"id": ["007", "7"]})] == [False, True]
+
+
+def test_arrays_are_ids_and_records_are_rows(start):
+    trial = start()
+    assert [one.id for one in trial.enrol_many(np.arange(2))] == ["0", "1"]
+    assert [one.id for one in trial.enrol_many([{"id": "x"}, {"id": "y"}])] == ["x", "y"]
+    with pytest.raises(InputError, match="one text or number, not a list"):
+        trial.enrol(["p", "q"])
 
 
 def test_enrolment_after_a_stop_is_refused_without_naming_an_arm(start, fill):

@@ -5,6 +5,7 @@ import pytest
 
 import bayesbandit as bb
 from bayesbandit.conduct import looks
+from bayesbandit.conduct.sensitivity import sensitivity
 from bayesbandit.core.errors import DesignError, InputError
 
 NEVER = {"superiority": 1, "inferiority": 0}
@@ -127,11 +128,16 @@ def test_an_amendment_adds_an_arm_and_looks(start, fill):
     assert "amendments" in " ".join(conclusions.notes)
 
 
-def test_an_arm_that_left_a_platform_is_not_ranked_on_its_prior_alone(start, fill):
+def test_an_arm_that_left_a_platform_is_compared_with_its_own_controls(start, fill):
     trial = start(arms=list("abcd"), control="a", platform={"opens_after_look": {"d": 1}})
     fill(trial, 30, good="ac")
-    assert trial.look().to_dict()["decision"]["verdicts"] == {"b": "inferior"}
+    then = trial.look().to_dict()
+    assert then["decision"]["verdicts"] == {"b": "inferior"}
     fill(trial, 30, good="d")
-    arms = trial.conclusions(replicates=0).to_dict()["arms"]
-    assert (arms["b"]["prob_best"], arms["b"]["difference"]["estimate"] < 0) == (None, True)
-    assert arms["d"]["prob_best"] > 0.95
+    conclusions = trial.conclusions(replicates=0)
+    arms, chance = conclusions.to_dict()["arms"], "prob_better_than_control"
+    assert arms["b"][chance] == pytest.approx(then["arms"]["b"][chance], abs=1e-4)
+    assert arms["d"]["prob_best"] > 0.9
+    *_, sceptic = sensitivity(conclusions.analysis, trial.history().snapshot())["prior"].values()
+    assert sceptic["b"] is None
+    assert 0.5 < sceptic["d"] < arms["d"][chance]

@@ -1,5 +1,7 @@
 import json
+from contextlib import suppress
 
+import numpy as np
 import openpyxl
 import pytest
 
@@ -102,6 +104,48 @@ def test_follow_up_may_lengthen_without_a_correction(start):
         trial.record(1, 5.5)
     assert trial.status().look_due
     assert trial.verify().entries == 6
+
+
+def test_an_old_export_does_not_undo_a_corrected_time(start):
+    trial = start(**SURVIVAL)
+    trial.enrol(1)
+    trial.record(1, 1000, status=0)
+    trial.correct(1, 100, 0, reason="a zero too many")
+    with pytest.raises(DataError, match="removed by a correction"):
+        trial.record(1, 1000, status=0)
+    assert trial.record(1, 130, status=1).updated == 1
+    assert trial.record(1, 100, status=0).unchanged == 1
+
+
+@pytest.mark.parametrize(("known", "stated"), [((1000, 0), (100, 0)), ((100, 1), (100, 0))])
+def test_a_shorter_time_or_an_event_taken_back_needs_a_correction(start, known, stated):
+    trial = start(**SURVIVAL)
+    trial.enrol(1)
+    trial.record(1, *known)
+    with pytest.raises(DataError, match="already has"):
+        trial.record(1, *stated)
+
+
+@pytest.mark.parametrize("tables", [{}, SURVIVAL | {"looks": {"events": [9], "max": 9}}])
+def test_running_counts_follow_any_changes(start, tables):
+    trial, rng = start(**tables), np.random.default_rng(1)
+    trial.enrol_many(range(9))
+    for _ in range(60):
+        id, event, act = rng.integers([9, 2, 10]).tolist()
+        outcome = (rng.integers(1, 9), event) if tables else (event,)
+        with suppress(InputError):
+            if act < 2:
+                trial.withdraw(id, reason="left", exclude_data=bool(act))
+            elif act < 5:
+                trial.correct(id, "NA" if act == 2 else outcome[0], *outcome[1:], reason="slip")
+            else:
+                trial.record(id, *outcome)
+        table, status = trial.participants(), trial.status()
+        known, gone = table["time" if tables else "outcome"].notna(), table.withdrawn == 1
+        assert (status.observed, status.withdrawn) == (known.sum(), gone.sum())
+        assert status.pending == (~known & ~gone).sum()
+        assert status.look_due == bool(tables and ((table.status == 1) | gone).all())
+    trial.verify()
 
 
 def test_rows_that_name_another_arm_are_counted(trial):

@@ -5,7 +5,7 @@ import pytest
 
 import bayesbandit as bb
 from bayesbandit.trial.engine import TrialJob
-from bayesbandit.trial.modelling import model_for
+from bayesbandit.trial.modelling import fit_for_look, model_for
 from bayesbandit.trial.world_building import build_world
 
 BINARY = {
@@ -97,3 +97,38 @@ def test_identical_assignments_and_decisions(tmp_path, name, replicate):
     verified = trial.verify()
     assert (verified.assignments, verified.refitted) == (enrolled, verified.looks)
     assert 0 < trial.conclusions(replicates=19).rerandomisation.p_value <= 1
+
+
+class Careful(TrialJob):
+    """Fits as a real look does. A simulation's own fits are rougher, which moves the shares a little."""
+
+    def _fit(self, data, streams, previous, look, *more):
+        fit = fit_for_look(self.design, self.model, data, streams, look=look)
+        rough, everyone = super()._fit(data, streams, None, look, *more), np.ones((1, 3), bool)
+        assert rough.prob_best(everyone) == pytest.approx(fit.prob_best(everyone), abs=0.04)
+        return fit
+
+
+def test_so_does_a_pymc_model_with_covariates(tmp_path):
+    covariates = SITE | {"age": {"distribution": "normal", "effect": 0.8}}
+    design = bb.Design(
+        **BINARY | {"looks": {"observed": [70, 90, 110]}},
+        model={"covariates": ["age", "site"]},
+        stopping={"superiority": 0.999, "inferiority": 0.05},
+        scenarios={"truth": RATES | {"covariates": covariates}},
+    )
+    trial, enrolled = bb.Trial.start(design, tmp_path / "t.ledger", seed=5), 0
+    model = trial.history().protocol.model()
+    job = Careful(design, model, build_world(design, model, "truth", design.scenarios["truth"]), 5)
+    for step in job.steps(0, 1):
+        rows, size = step.cohort.known(), int(step.observed.sum())
+        new = slice(enrolled, size)
+        sites = np.array(rows.levels["site"])[rows.columns["site"][0, new].astype(int)]
+        table = {"id": range(enrolled, size), "age": rows.columns["age"][0, new], "site": sites}
+        assert [design.arms.index(one.arm) for one in trial.enrol_many(table)] == rows.arm[0, new].tolist()
+        trial.record_many(table | {"outcome": rows.outcome[0, new]})
+        look, enrolled = trial.look(), size
+        assert look.decision.verdict.tolist() == step.decision.verdict.tolist()
+        assert look.after.shares == pytest.approx(step.after.shares, abs=1e-4)
+    status = trial.status()
+    assert (status.stopped, status.looks_taken > 1, step.after.dropped.any()) == (True, True, True)
