@@ -52,10 +52,10 @@ def reference():
         print(f"{path.stem:24} target {result.target:.1%}, independent {shown(again)}; {took}", flush=True)
 
 
-def starters(kinds=("binary", "normal"), counts=(2, 3, 6), replicates=10_000):
+def starters(kinds=("binary", "normal"), counts=(2, 3, 6), replicates=10_000, **options):
     """The designs that `bayesbandit new` writes. The level is 2.5% with a control, and 5% without."""
     for kind, arms, control in ((k, n, c) for k in kinds for n in counts for c in (True, False)):
-        text, took = timed(lambda given=(kind, arms, control): starter_design(*given))
+        text, took = timed(lambda given=(kind, arms, control): starter_design(*given, **options))
         with tempfile.TemporaryDirectory() as folder:
             (path := Path(folder) / "design.toml").write_text(text, encoding="utf-8")
             results = bb.simulate(path, replicates, INDEPENDENT_SEED, scenario=["null", "null_drift"])
@@ -64,7 +64,10 @@ def starters(kinds=("binary", "normal"), counts=(2, 3, 6), replicates=10_000):
 
 
 def sampled():
-    starters(("count", "ordinal", "survival"), (3,), 1500)
+    """Just large enough for a normal outcome to stand in, and too small for that."""
+    starters(("count", "ordinal"), (3,), 4000, size=300)
+    starters(("survival",), (3,), 4000, size=430)
+    starters(("survival",), (3,), 4000, size=75)
 
 
 if __name__ == "__main__":

@@ -17,10 +17,10 @@ class BatchCohort(Cohort):
     def __init__(
         self, design: Design, world: World, levels: Floats, streams: Streams, by_period: bool
     ) -> None:
-        self._law, self._streams, self._by_period = world.law, streams, by_period
-        self._levels = np.broadcast_to(levels, (len(streams), len(design.arms)))
+        self._world, self._streams, self._by_period = world, streams, by_period
+        self._levels = levels
         self._observed, self._enrolled = design.looks.counts, design.looks.enrolled
-        self._boundaries = sorted({*self._observed, *self._enrolled}, reverse=True)
+        self._boundaries = world.batch_ends([*self._observed, *self._enrolled])[::-1]
         self._look = self._size = 0
         self._running_totals: dict[int, Summaries] = {}
 
@@ -29,7 +29,8 @@ class BatchCohort(Cohort):
         while self._size < self._enrolled[look]:
             start, self._size = self._size, self._boundaries.pop()
             count = self._streams.at(Purpose.ASSIGNMENT, start).multinomial(self._size - start, shares)
-            batch = self._law.draw_summaries(self._levels, count, self._streams.at(Purpose.OUTCOME, start))
+            levels = self._world.batch_levels(self._levels, start, self._size)
+            batch = self._world.law.draw_summaries(levels, count, self._streams.at(Purpose.OUTCOME, start))
             self._running_totals[self._size] = self._added(self._running_totals.get(start), batch)
         self._running_totals = {n: s for n, s in self._running_totals.items() if n >= self._observed[look]}
         return np.ones(len(shares), bool)
@@ -48,7 +49,8 @@ class BatchCohort(Cohort):
         return count, everyone.total.reshape(len(rows), -1).sum(axis=1)
 
     def keep(self, rows: Ints) -> None:
-        self._streams, self._levels = self._streams.take(rows), self._levels.take(rows, axis=0)
+        self._streams = self._streams.take(rows)
+        self._levels = self._levels.take(rows, axis=0) if self._world.priors else self._levels
         needed = min(self._observed[self._look] + 1, self._size)
         self._running_totals = {n: s.take(rows) for n, s in self._running_totals.items() if n >= needed}
 

@@ -21,13 +21,6 @@ _MODELS = {
     "emax": "The analysis is a Bayesian Emax dose-response model",
     "historical_controls": "The analysis borrows from historical controls",
 }
-_STANDARD_MODELS = {
-    "binary": ("beta-bernoulli", "logistic"),
-    "normal": ("normal", "linear"),
-    "count": ("negative_binomial",) * 2,
-    "ordinal": ("proportional_odds",) * 2,
-    "survival": ("weibull",) * 2,
-}
 _DEFAULT_PRIORS = {"beta-bernoulli": "a uniform prior", "normal": "the reference prior"}
 _RULES = {
     "thompson": "the probability that it is the best",
@@ -102,12 +95,12 @@ def _outcome(design: Design) -> list[str]:
         f"A {outcome.better} level is better",
         "survival": f"the time to an event, and a {'longer' if design.sign > 0 else 'shorter'} time is better",
     }[outcome.kind]
-    name = source_name(choice.source or _STANDARD_MODELS[outcome.kind][bool(choice.covariates)])
-    model = _MODELS.get(name.lower(), f"The analysis uses the model {name}")
+    name = design.model_name
+    model = _MODELS.get(name) or f"The analysis uses the model {source_name(choice.source)}"
     if choice.prior:
         model += f", from the prior with {_settings(choice.prior)}"
-    elif name.lower() in _DEFAULT_PRIORS:
-        model += f", from {_DEFAULT_PRIORS[name.lower()]}"
+    elif name in _DEFAULT_PRIORS:
+        model += f", from {_DEFAULT_PRIORS[name]}"
     lines = [f"The outcome is {what}.", f"{model}."]
     if choice.arguments:
         lines.append(f"The model is given {_settings(choice.arguments)}.")

@@ -27,6 +27,15 @@ from bayesbandit.trial.sections import (
     at_look,
 )
 
+# Without covariates, and with them.
+_STANDARD_MODELS = {
+    "binary": ("beta-bernoulli", "logistic"),
+    "normal": ("normal", "linear"),
+    "count": ("negative_binomial",) * 2,
+    "ordinal": ("proportional_odds",) * 2,
+    "survival": ("weibull",) * 2,
+}
+
 
 class Design(Settings):
     """Tables may be given as dicts: `Design(arms=["A", "B"], outcome={"kind": "binary", ...}, ...)`."""
@@ -86,6 +95,14 @@ class Design(Settings):
     def control_index(self) -> int:
         """The first control's position, or −1 without one."""
         return -1 if self.control is None else self.index(self.control, "control")
+
+    @property
+    def model_name(self) -> str:
+        """The name that `[model] source` gives, in lower case, or that of the kind's standard model."""
+        choice = self.model
+        if choice.source is None:
+            return _STANDARD_MODELS[self.outcome.kind][bool(choice.covariates)]
+        return choice.source.lower() if isinstance(choice.source, str) else ""
 
     @property
     def rule(self) -> str:

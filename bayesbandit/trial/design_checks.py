@@ -183,7 +183,7 @@ def check_scenario(design: "Design", scenario: Scenario, place: str) -> None:
         needed, optional = (), ("follow_up",) if kind == "survival" else ()
         if scenario.covariates or design.allocation.strata:
             _refuse(place, "resampled participants bring their own covariates, and cannot be stratified.")
-    elif scenario.source or (kind == "count" and str(design.model.source).lower() in POISSON_NAMES):
+    elif scenario.source or (kind == "count" and design.model_name in POISSON_NAMES):
         needed, optional = needed[:1], (*needed[1:], *optional)
     for key in ("mean", "sd", "dispersion", "probabilities", "odds_ratio", "shape", "follow_up"):
         if getattr(scenario, key) is None and key in needed:

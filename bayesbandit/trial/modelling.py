@@ -24,7 +24,6 @@ from bayesbandit.trial.concurrent import ConcurrentPosterior, since
 from bayesbandit.trial.design import Design
 from bayesbandit.trial.design_checks import POISSON_NAMES
 
-_STANDARD = {"binary": "beta-bernoulli", "normal": "normal"}
 _CONJUGATE: dict[str, tuple[str, type[ConjugateModel]]] = {
     "beta-bernoulli": ("binary", BetaBernoulli),
     "normal": ("normal", Normal),
@@ -61,16 +60,15 @@ def _check_labels(design: Design, model: Model) -> None:
 
 
 def _conjugate(design: Design) -> ConjugateModel | None:
-    choice, kind = design.model, design.outcome.kind
-    name = _STANDARD.get(kind) if choice.source is None and not choice.covariates else choice.source
-    if not isinstance(name, str) or name.lower() not in _CONJUGATE:
+    choice, kind, name = design.model, design.outcome.kind, design.model_name
+    if name not in _CONJUGATE:
         if choice.prior:
             raise DesignError(
                 'model.prior: it is for the conjugate models: binary, normal, and count with source = "poisson". '
                 "Other models state their priors in their own file."
             )
         return None
-    suits, family = _CONJUGATE[name.lower()]
+    suits, family = _CONJUGATE[name]
     if suits != kind or choice.covariates or choice.arguments:
         raise DesignError(
             f"model.source: {name!r} is for a {suits} outcome, and takes no covariates or arguments."

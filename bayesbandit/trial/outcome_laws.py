@@ -171,6 +171,12 @@ class Weibull(Law):
     def move(self, values: Floats, old: Floats, new: Floats, arm: Ints, uniform: Floats) -> Floats:
         return values * (new / old)
 
+    def chance_by(self, level: Floats, time: Floats) -> Floats:
+        """Of an event within this time."""
+        return np.asarray(
+            -np.expm1(-((time * special.gamma(1 + 1 / self.extra[0]) / level) ** self.extra[0]))
+        )
+
 
 LAWS: dict[str, type[Law]] = {
     "binary": Binary,

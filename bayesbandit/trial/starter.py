@@ -36,6 +36,8 @@ _EVENTS_FOR_EACH_PARTICIPANT = 0.7
 _SHARE_OF_LEVEL = 0.93
 # It leaves more where a normal outcome stands in for a kind that needs a sampled model.
 _SHARE_FOR_STAND_IN = 0.85
+# Outcomes or events an arm, below which a normal outcome is no stand-in.
+_LARGE_SAMPLE = 100
 
 
 def starter_design(
@@ -70,21 +72,34 @@ def starter_design(
     size = check_count(
         "size", 250 * count if size is None else size, MOST_PARTICIPANTS, least=max(5 * count, 2) * looks
     )
+    draft = Design(**parse_toml(_text(outline, kind, size, looks, 0.99), "The design"))
+    level, information = usual_level(draft), int(draft.looks.triggers[-1])
     if kind in ("binary", "normal"):
-        draft = Design(**parse_toml(_text(outline, kind, size, looks, 0.99), "The design"))
-        level = usual_level(draft) * _SHARE_OF_LEVEL
-    else:
-        information = math.floor(size * _EVENTS_FOR_EACH_PARTICIPANT) if kind == "survival" else size
-        draft = Design(**parse_toml(_text(outline, "normal", information, looks, 0.99), "The design"))
-        level = usual_level(draft) * _SHARE_FOR_STAND_IN
-    rates = [_TRUTHS[draft.outcome.kind, better][0]]
+        superiority = _threshold(draft, level * _SHARE_OF_LEVEL, 0.1, runner)
+        return _text(outline, kind, size, looks, superiority)
+    # With the variance unknown, Student's t would be cautious at early looks, where the real model is not.
+    stand_in = Design(**parse_toml(_text(outline, "normal", information, looks, 0.99), "The design"))
+    stand_in = stand_in.replace(model={"prior": {"sd": stand_in.scenarios["expected"].sd, "df": 1e6}})
+    superiority = _threshold(stand_in, level * _SHARE_FOR_STAND_IN, 0.1, runner)
+    if information >= count * _LARGE_SAMPLE:
+        return _text(outline, kind, size, looks, superiority, by_stand_in=True)
+    superiority = _threshold(draft.replace(stopping={"superiority": superiority}), level, 0.2, runner)
+    return _text(outline, kind, size, looks, superiority)
+
+
+def _threshold(draft: Design, level: float, relative_precision: float, runner: Runner | None) -> Any:
+    first = _TRUTHS[draft.outcome.kind, draft.outcome.better][0]
+    rates = [first] if draft.outcome.kind == "binary" else None
+    precision = level * relative_precision
     result = calibrate(
-        draft, level, null_rates=rates, drift=True, precision=level / 10, seed=_SEED, runner=runner
+        draft, level, null_rates=rates, drift=True, precision=precision, seed=_SEED, runner=runner
     )
-    return _text(outline, kind, size, looks, result.superiority)
+    return result.superiority
 
 
-def _text(outline: Design, kind: str, size: int, looks: int, superiority: Any) -> str:
+def _text(
+    outline: Design, kind: str, size: int, looks: int, superiority: Any, by_stand_in: bool = False
+) -> str:
     arms, control = outline.arms, outline.control_index
     usual, improved = _TRUTHS[kind, outline.outcome.better]
     best = max(arm for arm in range(len(arms)) if arm != control)
@@ -106,6 +121,7 @@ def _text(outline: Design, kind: str, size: int, looks: int, superiority: Any) -
         looks=[round(last * look / looks) for look in range(1, looks + 1)],
         accrual=math.ceil(size / 30),
         superiority=superiority,
+        by_stand_in=by_stand_in,
         level=f"{100 * usual_level(outline):g}%",
         truth={arm: improved if index == best else usual for index, arm in enumerate(arms)},
     )

@@ -155,7 +155,7 @@ def _act_on_predictions(look: LookInProgress, better: Floats) -> None:
     rule = look.design.stopping.predictive
     assert rule is not None
     asked = look.others & look.open[:, None]
-    chance = look.note("predictive", predictive_probability(look, better), asked)
+    chance = look.note("predictive", predictive_probability(look, asked, better), asked)
     success, futility = at_look(rule.success, look.index), at_look(rule.futility, look.index)
     look.drop(asked & (chance < futility), Fate.FUTILE, "predictive", chance, futility)
     look.declare(asked & (chance > success), Fate.SUPERIOR, "predictive", chance, success)

@@ -1,5 +1,8 @@
 """A scenario in arrays: each arm's true distribution, and how it moves with covariates and time."""
 
+import itertools
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +18,10 @@ from bayesbandit.trial.resampling import Pool
 from bayesbandit.trial.scenario import Distribution, Drift, Scenario
 
 _TIME_POINTS = 240
+# Participants whose means differ by this many standard deviations pass for alike. That puts the variance of
+# their total out by at most 0.05² / 12, or 0.02%.
+_DRIFT_WITHIN_A_BATCH = 0.05
+_SHORTEST_BATCH = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,16 +40,37 @@ class World:
     pool: Pool | None
     drift: Drift | None = None
     drift_offset: float = 0.0
+    drift_span: float = 1.0
+    """The participants over whom the drift runs its course."""
 
     @property
     def uniform_participants(self) -> bool:
-        """Whether all participants of an arm are alike, so that whole batches can be drawn at once."""
+        """Whether an arm's participants are alike for a stretch, so that whole batches can be drawn at once."""
         scenario = self.scenario
         resampled = self.pool is not None and not isinstance(self.law, Binary)
         varied = any(covariate.effect for covariate in scenario.covariates.values())
+        restless = self.drift is not None and self._longest_batch < _SHORTEST_BATCH
         return not (
-            self.drift or varied or resampled or scenario.source or scenario.accrual or scenario.dropout
+            restless or varied or resampled or scenario.source or scenario.accrual or scenario.dropout
         )
+
+    def batch_ends(self, counts: Iterable[int]) -> list[int]:
+        """These counts of participants, and others between them where the drift calls for it."""
+        step = (
+            [math.floor(self.drift.at * self.size + 0.5)] if self.drift and self.drift.shape == "step" else []
+        )
+        ends: list[int] = []
+        for start, stop in itertools.pairwise(sorted({0, *counts, *step})):
+            pieces = math.ceil((stop - start) / self._longest_batch)
+            ends += [start + (stop - start) * piece // pieces for piece in range(1, pieces + 1)]
+        return ends
+
+    def batch_levels(self, levels: Floats, start: int, stop: int) -> Floats:
+        """The mean level of the participants from `start` to `stop`, by Gauss's rule of two points."""
+        if self.drift is None:
+            return levels
+        position = (start + stop - 1 + np.array([-1, 1]) * (stop - start) / math.sqrt(3))[:, None, None] / 2
+        return np.asarray(self.moved(levels[None], None, position, position + 1).mean(axis=0))
 
     def levels(self, streams: Streams) -> Floats:
         """By (replicate, arm), or one row for all replicates where there is no prior."""
@@ -61,7 +89,7 @@ class World:
             if drift.shape == "seasonal":
                 change = drift.size / 2 * np.sin(2 * np.pi * time / (drift.period or 1))
             else:
-                progress = (position + 0.5) / self.size
+                progress = np.minimum((position + 0.5) / self.drift_span, 1)
                 change = drift.size * (
                     progress if drift.shape == "linear" else (progress > drift.at).astype(float)
                 )
@@ -74,8 +102,8 @@ class World:
     def truth(self, levels: Floats) -> Floats:
         """Each arm's mean outcome over its covariates and the whole planned trial."""
         effects, chances = self._covariate_effects
-        points = 1 if self.drift is None else min(self.size, _TIME_POINTS)
-        position = (np.arange(points)[:, None, None] + 0.5) * self.size / points - 0.5
+        points = 1 if self.drift is None else min(math.ceil(self.drift_span), _TIME_POINTS)
+        position = (np.arange(points)[:, None, None] + 0.5) * self.drift_span / points - 0.5
         time = expected_arrival(self.scenario.accrual, position + 1)
         total = np.zeros(levels.shape)
         for effect, chance in zip(effects, chances, strict=True):
@@ -83,6 +111,20 @@ class World:
             total += chance * self.law.mean(moved).mean(axis=0)
         # A drift that is centred on a mean of 0 leaves rounding error, which would pass for a true difference.
         return np.where(np.abs(total) < 1e-13 * abs(self.drift.size), 0.0, total) if self.drift else total
+
+    @cached_property
+    def _longest_batch(self) -> float:
+        if self.drift is None or self.drift.shape == "step":
+            return self.size
+        position = np.linspace(-0.5, self.size - 0.5, 21)[:, None]
+        if self.drift.shape == "seasonal":
+            position = np.linspace(0, self.drift.period or 1, 21)[:, None]
+        levels = self.moved(self.level, None, position, position)
+        sd = np.maximum(self.law.sd((levels[1:] + levels[:-1]) / 2), np.finfo(float).tiny)
+        steepest = (np.abs(np.diff(self.law.mean(levels), axis=0)) / sd).max() / (
+            position[1, 0] - position[0, 0]
+        )
+        return float(_DRIFT_WITHIN_A_BATCH / max(steepest, _DRIFT_WITHIN_A_BATCH / self.size))
 
     @cached_property
     def _covariate_effects(self) -> distributions.Atoms:

@@ -9,10 +9,11 @@ from bayesbandit.core.arrays import Floats
 from bayesbandit.core.errors import DesignError
 from bayesbandit.core.model import Model
 from bayesbandit.trial import distributions
+from bayesbandit.trial.calendar_time import expected_arrival
 from bayesbandit.trial.design import Design
 from bayesbandit.trial.design_checks import check_scenario
 from bayesbandit.trial.design_data import read_design_rows
-from bayesbandit.trial.outcome_laws import LAWS, Gaussian, Ordinal
+from bayesbandit.trial.outcome_laws import LAWS, Gaussian, Ordinal, Weibull
 from bayesbandit.trial.resampling import parameters_of, pool_of
 from bayesbandit.trial.scenario import Distribution, Drift, Scenario
 from bayesbandit.trial.world import World
@@ -114,10 +115,12 @@ def with_truth(world: World, target: Floats) -> World:
 
 
 def _with_drift(design: Design, world: World) -> World:
-    drift = world.scenario.drift
+    if (drift := world.scenario.drift) is None:
+        return world
+    world = replace(world, drift_span=_expected_enrolment(design, world))
     if isinstance(drift, str):
         return _with_automatic_drift(design, world)
-    if drift is not None and drift.scale == "outcome" and design.outcome.kind != "normal":
+    if drift.scale == "outcome" and design.outcome.kind != "normal":
         swing = [-drift.size / 2, drift.size / 2] if drift.shape == "seasonal" else [0, drift.size]
         reach = np.add.outer(world.level, swing)
         if reach.min() < 0 or (design.outcome.kind == "binary" and reach.max() > 1):
@@ -126,6 +129,24 @@ def _with_drift(design: Design, world: World) -> World:
                 'Make it smaller, or add scale = "link".'
             )
     return replace(world, drift=drift)
+
+
+def _expected_enrolment(design: Design, world: World) -> float:
+    """By the last look. Where looks go by time or events, `max` may be a cap that is never near."""
+    looks, scenario = design.looks, world.scenario
+
+    def overdue(enrolled: Floats) -> Floats:
+        now = expected_arrival(scenario.accrual, enrolled)
+        if not looks.events:
+            return now - looks.triggers[-1]
+        waited = now - expected_arrival(scenario.accrual, enrolled * np.linspace(0, 1, 200)[:, None])
+        if isinstance(world.law, Weibull):
+            chance = world.law.chance_by(world.level, np.minimum(waited, scenario.follow_up or np.inf))
+        else:
+            chance = world.level * (waited >= (scenario.delay.mean if scenario.delay else 0))
+        return np.asarray(enrolled * (1 - scenario.dropout) * chance.mean() - looks.events[-1])
+
+    return looks.size if looks.counts else round(_root(overdue, np.ones(1), looks.size)[0])
 
 
 def _with_automatic_drift(design: Design, world: World) -> World:

@@ -92,6 +92,7 @@ TOLD = [
         "less than 10 percentage points worse",
     ),
     ({"stopping": {"predictive": {"futility": 0.05}, "source": "mine.py:stop"}}, "last look is below 0.05"),
+    ({"allocation": {"min_total": 0.6}}, "falls below 20%"),
     ({"control": None, "stopping": {"bar": 0.2}}, "fixed bar of 20%"),
     ({"platform": {"opens_after_look": {"b": 1}}}, "b opens after look 1"),
 ]

@@ -179,21 +179,60 @@ def test_limits_always_hold(events, rule, control, floor, cap):
     assert active is None or floor - 1e-12 <= active.min() <= active.max() <= cap + 1e-12
 
 
-def test_predictive_probability_is_close_to_the_exact_sum(design):
-    stopping = {"superiority": 0.975, "predictive": {"futility": 0.05}}
-    plan = design(arms=["A", "B"], control="A", looks={"observed": [200, 400]}, stopping=stopping)
-    more = np.arange(101)
-    for events in ([30, 38], [30, 42], [30, 31]):
-        a, b = (stats.betabinom.pmf(more, 100, 1 + e, 101 - e) for e in events)
-        final = np.stack(np.meshgrid(more, more, indexing="ij"), axis=-1).reshape(-1, 2) + np.array(
-            events, float
-        )
-        wins = BetaPosterior(1 + final, 201 - final).prob_best(np.ones(final.shape, bool))[:, 1] > 0.975
-        decision, state = look_at(plan, events, n=100)
-        assert decision.probabilities["predictive"][0, 1] == pytest.approx(
-            np.outer(a, b).ravel() @ wins, abs=0.02
-        )
-    assert state.stop[0] == Stop.FUTILITY
+@pytest.mark.parametrize("better", ["higher", "lower"])
+@pytest.mark.parametrize(
+    ("events", "n", "more", "prior"),
+    [
+        ([30, 38], 100, 100, 1),
+        ([1, 4], 60, 60, 1),
+        ([0, 0], 5, 150, 0.2),
+        ([9, 3], 20, 2, 1),
+        ([40, 37], 40, 90, 0.2),
+        ([0, 12], 12, 1, 1),
+    ],
+)
+def test_predictive_probability_is_the_exact_sum(design, events, n, more, prior, better):
+    plan = design(
+        arms=["A", "B"],
+        control="A",
+        outcome={"kind": "binary", "better": better},
+        looks={"observed": [2 * n, 2 * (n + more)]},
+        stopping={"superiority": [1, 0.975], "predictive": {"futility": 0.05}},
+    )
+    a, b = prior + np.array([events], float), prior + n - np.array([events], float)
+    added = np.indices((more + 1, more + 1)).reshape(2, -1).T
+    final = BetaPosterior(a + added, b + more - added).prob_best(np.ones(added.shape, bool), plan.sign)
+    exact = stats.betabinom.pmf(added, more, a, b).prod(axis=1) @ (final[:, 1] > 0.975)
+    decision, state = take_look(plan, starting_state(plan), BetaPosterior(a, b), np.full((1, 2), n))
+    assert decision.probabilities["predictive"][0, 1] == pytest.approx(exact, abs=1e-5)
+    assert (state.stop[0] == Stop.FUTILITY) == (exact < 0.05)
+
+
+def test_predictive_probability_of_one_arm_against_a_bar(design):
+    stopping = {"bar": 0.2, "superiority": [1, 0.95], "predictive": {"futility": 0.05}}
+    plan, added = design(arms=["A"], looks={"observed": [20, 40]}, stopping=stopping), np.arange(21)
+    for events in range(21):
+        wins = stats.beta.sf(0.2, 1 + events + added, 41 - events - added) > 0.95
+        exact = stats.betabinom.pmf(added, 20, 1 + events, 21 - events) @ wins
+        chance = look_at(plan, [events], n=20)[0].probabilities["predictive"][0, 0]
+        assert chance == pytest.approx(exact, abs=1e-5)
+
+
+def test_a_strong_prior_leaves_less_to_be_learnt(design):
+    """With a prior worth 900 outcomes, the last 50 cannot move the mean far."""
+    prior = {"mean": 0.03, "weight": 900, "sd": 1, "df": 1e6}
+    plan = design(
+        arms=["A"],
+        outcome={"kind": "normal", "better": "higher"},
+        model={"prior": prior},
+        looks={"observed": [50, 100]},
+        stopping={"bar": 0, "superiority": [1, 0.9], "predictive": {"futility": 0.05}},
+    )
+    count = np.array([[50.0]])
+    posterior = bb.Normal(**prior).update(Summaries(count, 0.03 * count, count - 1))
+    exact = stats.norm.sf(stats.norm.ppf(0.9) / 1000**0.5, 0.03, (1 / 950 - 1 / 1000) ** 0.5)
+    decision, _ = take_look(plan, starting_state(plan), posterior, count)
+    assert decision.probabilities["predictive"][0, 0] == pytest.approx(exact, abs=1e-3)
 
 
 def test_own_rules(design):

@@ -59,12 +59,15 @@ def test_automatic_drift_is_half_a_standard_deviation_for_the_better(design, rat
         ({"mean": RATES}, {"control": "A", "model": {"adjust": "period"}}),
         ({"mean": RATES, "sd": {"A": 0.3, "B": 0.5, "C": 1}}, {"outcome": NORMAL}),
         ({"mean": {"A": 3, "B": 2.5, "C": 2}, "dispersion": 0.5}, COUNT),
+        ({"mean": RATES, "drift": 0.15}, {"allocation": {"power": 1, "min": 0}}),
+        ({"mean": RATES, "sd": 1, "drift": {"shape": "step", "size": 2, "at": 0.4}}, {"outcome": NORMAL}),
     ],
 )
 def test_batches_agree_with_single_participants(design, scenario, changes):
     plan = design(looks={"observed": [60, 120, 180], "lag": 70}, scenarios={"s": scenario}, **changes)
     model = model_for(plan)
     world = build_world(plan, model, "s", plan.scenarios["s"])
+    assert TrialJob(plan, model, world, 1).in_batches
     quick, slow = (TrialJob(plan, model, world, 1, one_by_one).run(0, 5000) for one_by_one in (False, True))
     for name in ("size", "mean_outcome", "looks", "error", "covered"):
         error = np.sqrt((quick[name].var(axis=0) + slow[name].var(axis=0)) / 5000)
@@ -347,3 +350,12 @@ def test_a_winner_that_is_wrongly_found_equivalent_to_the_next_control_counts(ru
     told = np.mean(["is equivalent" in decision for decision in decisions])
     assert told > 0.3
     assert results["s"]["false_equivalence"].estimate == pytest.approx(told, abs=0.2)
+
+
+@pytest.mark.parametrize("looks", [{"times": [10, 20]}, {"events": [30, 80]}])
+def test_drift_runs_its_course_however_far_off_the_cap_is(run, looks):
+    scenario = {"mean": 0.4, "accrual": 10, "drift": {"size": 0.001}}
+    figures = run(scenario, 50, looks=looks | {"max": 3000}, stopping=NEVER_STOP)["s"]
+    assert figures["arms"]["A"]["truth"] == pytest.approx(0.4005)
+    figures = run(scenario | {"drift": -0.2}, 300, looks=looks | {"max": 3000}, stopping=NEVER_STOP)["s"]
+    assert figures["mean_outcome"].estimate == pytest.approx(0.29, abs=0.025)
