@@ -125,6 +125,7 @@ def coverage(trials):
         ("normal, close arms", normal, {"mean": {"a": -0.1, "b": 0, "c": 0.1}, "sd": 1}, 0.02),
         ("normal, distant arms", normal, {"mean": {"a": -0.5, "b": 0, "c": 0.5}, "sd": 1}, 0.02),
         ("binary, equal arms", binary, {"mean": {"a": 0.3, "b": 0.3, "c": 0.3}}, 0.02),
+        ("binary, rare events", binary, {"mean": {"a": 0.05, "b": 0.05, "c": 0.05}}, 0.02),
         ("normal, equal arms, no floor", normal, {"mean": {"a": 0, "b": 0, "c": 0}, "sd": 1}, 0),
         (
             "normal, equal arms that drift",
@@ -173,19 +174,20 @@ def covers(estimate, value):
 
 
 def agents(trials):
-    """A live agent's own log, which has only the chosen arm's probability."""
+    """A live agent's own log, with no floor, which has only the chosen arm's probability."""
     rng = np.random.default_rng(1)
 
-    def agent(seed=0):
-        return bb.Agent(["a", "b"], bb.BetaBernoulli(), seed=seed, min=0.02)
+    def agent(arms, seed=0):
+        return bb.Agent(list(arms), bb.BetaBernoulli(), seed=seed)
 
-    for title, drift in (
-        ("Coverage from an agent's log", 0),
-        ("False positives at 5% from a log, with drift", 0.25),
+    for title, arms, drift in (
+        ("Coverage from an agent's log, two arms", "ab", 0),
+        ("Coverage from an agent's log, three arms", "abc", 0),
+        ("False positives at 5% from a log, with drift", "ab", 0.25),
     ):
         rows = []
         for trial in range(trials // 2):
-            live = agent(trial)
+            live = agent(arms, trial)
             for rewards in (rng.random(500) < 0.3 + np.linspace(0, drift, 500)).reshape(-1, 20):
                 live.update_many(live.choose_many(20), rewards)
             log = live.log
@@ -193,20 +195,21 @@ def agents(trials):
                 plain(log.reward[log.arm == name].to_numpy()) for name in "ab"
             )
             naive = abs(a - b) > 1.96 * np.sqrt(a_variance + b_variance)
+            found = bb.adaptive_estimates(log, control="a").loc["b"]
             if drift:
-                within = bb.stratified_estimates(log, control="a", period=20).loc["b"]
+                within = bb.stratified_estimates(log, control="a").loc["b"]
                 test = bb.rerandomisation_test(
-                    log.drop(columns="probability"), agent(), batch=20, replicates=39, seed=trial
+                    log.drop(columns="probability"), agent(arms), batch=20, replicates=39, seed=trial
                 )
                 rows.append(
                     {
                         "naive z test": naive,
+                        "weighted difference": found.difference_low > 0 or found.difference_high < 0,
                         "within periods": within.difference_low > 0 or within.difference_high < 0,
                         "re-randomisation": test.p_value <= 0.05,
                     }
                 )
             else:
-                found = bb.adaptive_estimates(log, control="a").loc["b"]
                 rows.append(
                     {
                         "naive mean": abs(b - 0.3) <= 1.96 * np.sqrt(b_variance),

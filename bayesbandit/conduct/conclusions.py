@@ -158,6 +158,8 @@ def _estimates(history: History, rows: Rows, reference: int) -> dict[str, dict[s
     chances = np.zeros((len(known), len(rows.arms)))
     for place, participant in enumerate(history.participants):
         chances[place, : len(participant.shares)] = participant.shares
+    offered = np.zeros(periods.count[0].shape, bool)
+    np.logical_or.at(offered, rows.columns["period"][0], chances > 0)
     given, chances, estimates = (rows.arm[0, known], rows.outcome[0, known]), chances[known], {}
     for index, arm in enumerate(rows.arms):
         estimates[arm] = {"weighted_mean": adaptive_weights.arm_mean(*given, chances[:, index], index)}
@@ -165,7 +167,9 @@ def _estimates(history: History, rows: Rows, reference: int) -> dict[str, dict[s
             estimates[arm]["weighted_difference"] = adaptive_weights.difference(
                 *given, chances, index, reference
             )
-            estimates[arm]["stratified_difference"] = stratified_difference(periods, index, reference)
+            estimates[arm]["stratified_difference"] = stratified_difference(
+                periods, index, reference, offered=offered
+            )
     return estimates
 
 

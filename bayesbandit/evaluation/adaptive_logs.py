@@ -14,11 +14,12 @@ from bayesbandit.core.errors import DataError, InputError, suggest
 from bayesbandit.core.support import Support
 from bayesbandit.core.table import label_key
 from bayesbandit.evaluation import adaptive_weights
-from bayesbandit.evaluation.adaptive_weights import UNDEFINED, Estimate, Weighting
+from bayesbandit.evaluation.adaptive_weights import UNDEFINED, Estimate, Weighting, estimate_from
 from bayesbandit.evaluation.logs import AGENT_COLUMNS, Log
 from bayesbandit.evaluation.stratified import PeriodWeighting, stratified_difference
 
-USUAL_PERIODS = 10
+# Shares that move within a period bias its difference, so periods are short.
+_ROWS_AN_ARM = 10
 # The columns of a ledger's export. Any others may be a context that the probabilities depend on.
 _NOT_CONTEXT = (*AGENT_COLUMNS, "period", "withdrawn", "enrolled_at")
 
@@ -76,8 +77,9 @@ def adaptive_estimates(
     """Each arm's adaptively weighted mean with a 95% interval and, given a control, its difference from that.
 
     Columns `probability_ARM`, for every arm, allow the "two-point" weighting and differences that are free of
-    drift. Otherwise the chosen arm's `probability` is enough. The weighting is "constant", or "uniform" where
-    the log has further columns: weights that followed a context would tilt the mean towards some contexts.
+    drift, as does an agent's log of two arms. Otherwise the chosen arm's `probability` is enough. The weighting
+    is "constant", or "uniform" where the log has further columns: weights that followed a context would tilt
+    the mean towards some contexts.
     `pending` says that blank rewards are still to come, as is taken for granted in an agent's own log.
     """
     if weighting not in (None, "constant", "two-point", "uniform") or not 0 <= decay < 1:
@@ -85,18 +87,12 @@ def adaptive_estimates(
             'The weighting is "constant", "two-point" or "uniform", with a decay from 0 to below 1.'
         )
     data = Decided.read(log, arm, reward, pending)
-    every = [f"{probability}_{name}" for name in data.arms]
     if weighting is None:
         plain = {label_key(name) for name in (*_NOT_CONTEXT, arm, reward, probability, "")}
         further = [name for name in data.log.names if label_key(name) not in plain]
         weighting = "constant" if all(name.startswith(f"{probability}_") for name in further) else "uniform"
     other, arms = None if control is None else data.index(control), range(len(data.arms))
-    if all(name in data.log for name in every):
-        chances = np.column_stack([data.log.chances(name) for name in every])
-        for index in arms:
-            data.log.require(
-                (data.arm != index) | (chances[:, index] > 0), every[index], "the arm had no chance."
-            )
+    if (chances := _every_chance(data, probability)) is not None:
         _check_random(data, chances[np.arange(len(chances)), data.arm])
         given = data.arm, data.reward
         means = [adaptive_weights.arm_mean(*given, chances[:, i], i, weighting, decay) for i in arms]
@@ -109,15 +105,17 @@ def adaptive_estimates(
     else:
         if weighting == "two-point":
             raise DataError(
-                f"Two-point weights need every arm's probability in every row, such as {every[0]!r}."
+                f"Two-point weights need every arm's probability, in columns like '{probability}_{data.arms[0]}'."
             )
         _check_random(data, chance := data.log.propensities(probability))
         own = (data.arm == index for index in arms)
-        fits = np.array(
-            [adaptive_weights.mean_of_chosen(data.reward[rows], chance[rows], weighting) for rows in own]
-        )
-        means = [Estimate.of(*fit) for fit in fits]
-        against = [UNDEFINED if other in (None, i) else _difference(fits[[i, other or 0]]) for i in arms]
+        fits = [adaptive_weights.fit_of_chosen(data.reward[rows], chance[rows], weighting) for rows in own]
+        binary = adaptive_weights.is_binary(data.reward)
+        means = [estimate_from([fit], binary) for fit in fits]
+        against = [
+            UNDEFINED if other in (None, i) else estimate_from([fits[i], fits[other or 0]], binary)
+            for i in arms
+        ]
     table = data.table({"mean": means} | ({} if other is None else {"difference": against}))
     table.attrs["weighting"] = weighting
     return table
@@ -135,8 +133,8 @@ def stratified_estimates(
 ) -> pd.DataFrame:
     """Each arm's difference from the control within periods, with a 95% interval.
 
-    `period` is a column, or a number of consecutive rows. By default it is the column "period", or a tenth of
-    the log. It is meant for agents without a context: it does not adjust for one.
+    `period` is a column, or a number of consecutive rows. By default it is the column "period", or ten rows
+    for each arm. It is meant for agents without a context: it does not adjust for one.
     """
     if weighting not in ("stabilised", "mantel-haenszel"):
         raise InputError('The weighting is "stabilised" or "mantel-haenszel".')
@@ -147,24 +145,40 @@ def stratified_estimates(
     if isinstance(period, str):
         codes = data.log.labels(period)[0]
     else:
-        length = -(-len(data.log.source) // USUAL_PERIODS) if period is None else period
-        codes = data.log.rows // check_count("period", length, 10**10, 2 if period else 1)
+        length = _ROWS_AN_ARM * len(data.arms) if period is None else period
+        codes = data.log.rows // check_count("period", length, 10**10, 2)
     levels = {"arm": tuple(data.arms), "period": ("",) * (int(codes.max()) + 1)}
     periods = Rows(data.arm[None], data.reward[None], {"period": codes[None]}, levels).summaries_by("period")
     other = data.index(control)
+    offered = np.ones(periods.count[0].shape, bool)
+    for index, name in enumerate(data.arms):
+        if (column := f"probability_{name}") in data.log:
+            offered[:, index] = np.bincount(codes, data.log.chances(column)) > 0
     against = [
-        UNDEFINED if index == other else stratified_difference(periods, index, other, weighting)
+        UNDEFINED if index == other else stratified_difference(periods, index, other, weighting, offered)
         for index in range(len(data.arms))
     ]
     return data.table({"difference": against})
 
 
-def _difference(pair: Floats) -> Estimate:
-    """Two arms never share a row, so their errors are uncorrelated."""
-    means, variances, degrees = pair.T
-    return Estimate.of(
-        means[0] - means[1], variances.sum(), adaptive_weights.satterthwaite(variances, degrees)
-    )
+def _every_chance(data: Decided, probability: str) -> Floats | None:
+    """By (row, arm): from a column for each arm, or from an agent's unbroken log of two arms."""
+    log, every = data.log, [f"{probability}_{name}" for name in data.arms]
+    if all(name in log for name in every):
+        chances = np.column_stack([log.chances(name) for name in every])
+        for index, name in enumerate(every):
+            log.require((data.arm != index) | (chances[:, index] > 0), name, "the arm had no chance.")
+        return chances
+    if len(every) == 2 and log.is_an_agents and _is_unbroken(log):
+        own = log.propensities(probability)[:, None]
+        return np.where(data.arm[:, None] == np.arange(2), own, 1 - own)
+    return None
+
+
+def _is_unbroken(log: Log) -> bool:
+    """A gap in the ids may be the rows of a third arm, taken out."""
+    ids = pd.to_numeric(log.frame(["id"])["id"], errors="coerce").to_numpy(float)
+    return bool(np.ptp(ids - log.rows) == 0)
 
 
 def _check_random(data: Decided, chance: Floats) -> None:

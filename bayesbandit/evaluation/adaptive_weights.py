@@ -11,22 +11,26 @@ is unbiased whatever came before. Weights hₜ that even out its variance restor
 
 V comes out too small when an arm's rare, heavy rows happen not to be drawn. So it is kept at least at what the
 probabilities foresee, σ² Σ (hₜ² / eₜ) / (Σ hₜ)², which has the same limit.
+
+An arm that is starved for having had no events shows no variance either. So outcomes of 0 and 1 get Wilson's
+interval, whose variance is that of the rate being tested, and their differences get Newcombe's.
 """
 
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
-from bayesbandit.core.arrays import Floats, Ints, Mask
+from bayesbandit.core.arrays import Floats, Ints
 
 type Weighting = Literal["constant", "two-point", "uniform"]
 
 _POOLED_DEGREES = 10
+_Z = float(ndtri(0.975))
 
 
 class Estimate(NamedTuple):
-    """With its central 95% interval. All but the estimate is NaN where the data show no spread."""
+    """With its central 95% interval. All but the estimate is NaN where measurements show no spread."""
 
     estimate: float
     se: float
@@ -43,6 +47,21 @@ class Estimate(NamedTuple):
 UNDEFINED = Estimate(np.nan, np.nan, np.nan, np.nan)
 
 
+class ArmFit(NamedTuple):
+    """One arm's weighted mean, with what its interval needs."""
+
+    mean: float
+    variance: float
+    """V, as the rows show it."""
+    foreseen: float
+    """What V should be, for outcomes with variance 1."""
+    degrees: float
+    outcomes: Floats
+
+
+NO_FIT = ArmFit(np.nan, np.nan, np.nan, 0.0, np.zeros(0))
+
+
 def arm_mean(
     arm: Ints,
     outcome: Floats,
@@ -53,7 +72,7 @@ def arm_mean(
 ) -> Estimate:
     """One arm's mean. Rows are in order of assignment, and `chance` is this arm's probability in each."""
     weight = evaluation_weights(chance, weighting, decay)
-    return _weighted(_scores(arm, outcome, chance, index), weight, outcome, [(arm == index, chance)])
+    return estimate_from([_fit(arm, outcome, chance, index, weight)], is_binary(outcome))
 
 
 def difference(
@@ -74,8 +93,39 @@ def difference(
     weight = evaluation_weights(
         own * theirs / np.maximum(own + theirs, np.finfo(float).tiny), weighting, decay
     )
-    scores = _scores(arm, outcome, own, index) - _scores(arm, outcome, theirs, other)
-    return _weighted(scores, weight, outcome, [(arm == index, own), (arm == other, theirs)])
+    fits = [_fit(arm, outcome, chances[:, each], each, weight) for each in (index, other)]
+    return estimate_from(fits, is_binary(outcome))
+
+
+def is_binary(outcome: Floats) -> bool:
+    return bool(((outcome == 0) | (outcome == 1)).all())
+
+
+def estimate_from(fits: list[ArmFit], binary: bool) -> Estimate:
+    """One arm's mean, or the first of two less the second. No row has both arms, so their errors are uncorrelated."""
+    if not all(len(fit.outcomes) for fit in fits):
+        return UNDEFINED
+    mean, shown, foreseen, degrees = np.array([fit[:4] for fit in fits]).T
+    if binary:
+        return _from_rates(np.clip(mean, 0, 1), np.nan_to_num(shown), foreseen)
+    variance, estimate = np.zeros(len(fits)), mean[0] - mean[1:].sum()
+    if degrees.min() > 1e-9 and any(np.ptp(fit.outcomes) > 0 for fit in fits):
+        count = np.array([len(fit.outcomes) for fit in fits])
+        spread = steadied(np.array([np.var(fit.outcomes) for fit in fits]) * count, count - 1)
+        variance = np.maximum(shown, spread * foreseen)
+    return Estimate.of(estimate, variance.sum(), satterthwaite(variance, degrees))
+
+
+def _from_rates(rate: Floats, shown: Floats, foreseen: Floats) -> Estimate:
+    spread = rate * (1 - rate)
+    # The reciprocal of the number of equally weighted rows that would say as much.
+    noise = np.maximum(foreseen, shown / np.maximum(spread, foreseen))
+    pull = _Z**2 * noise
+    centre, reach = (rate + pull / 2) / (1 + pull), np.sqrt(pull * spread + pull**2 / 4) / (1 + pull)
+    below, above = rate - centre + reach, centre + reach - rate
+    estimate = float(rate[0] - rate[1:].sum())
+    down, up = float(np.linalg.norm([below[0], *above[1:]])), float(np.linalg.norm([above[0], *below[1:]]))
+    return Estimate(estimate, (down + up) / (2 * _Z), estimate - down, estimate + up)
 
 
 def evaluation_weights(chance: Floats, weighting: Weighting, decay: float) -> Floats:
@@ -94,22 +144,20 @@ def evaluation_weights(chance: Floats, weighting: Weighting, decay: float) -> Fl
     return np.asarray(np.sqrt(chance * rate * left))
 
 
-def mean_of_chosen(
-    outcome: Floats, chance: Floats, weighting: Weighting = "constant"
-) -> tuple[float, float, float]:
-    """An arm's mean, variance and degrees of freedom from its own rows alone, as an agent logs them.
+def fit_of_chosen(outcome: Floats, chance: Floats, weighting: Weighting = "constant") -> ArmFit:
+    """From an arm's own rows alone, as an agent logs them.
 
     With mₜ = Q, the rows of other arms drop out of Σ hₜ (Γₜ − Q) = 0, which leaves weights hₜ / eₜ.
     """
     if not len(outcome):
-        return np.nan, np.nan, 0.0
+        return NO_FIT
     weight = 1 / (np.sqrt(chance) if weighting == "constant" else chance)
     weight /= weight.sum()
     mean = outcome[0] + weight @ (outcome - outcome[0])
     # Each residual is shrunk by its own row's pull on the mean, which matters where a few weights dominate.
     with np.errstate(invalid="ignore", divide="ignore"):
         variance = np.sum(weight**2 * (outcome - mean) ** 2 / (1 - weight))
-    return float(mean), float(variance), _effective_rows(weight) - 1
+    return ArmFit(float(mean), float(variance), float(weight @ weight), _effective_rows(weight) - 1, outcome)
 
 
 def _scores(arm: Ints, outcome: Floats, chance: Floats, index: int) -> Floats:
@@ -121,23 +169,17 @@ def _scores(arm: Ints, outcome: Floats, chance: Floats, index: int) -> Floats:
     return np.asarray(predicted + np.divide(centred - predicted, chance, out=np.zeros(len(arm)), where=given))
 
 
-def _weighted(scores: Floats, weight: Floats, outcome: Floats, arms: list[tuple[Mask, Floats]]) -> Estimate:
+def _fit(arm: Ints, outcome: Floats, chance: Floats, index: int, weight: Floats) -> ArmFit:
     # Nothing predicts the first outcome, so it only serves to predict the rest.
     weight = weight * (np.arange(len(weight)) > 0)
-    used = [np.logical_and(given, weight > 0) for given, _ in arms]
-    if not all(rows.any() for rows in used):
-        return UNDEFINED
-    weight = weight / weight.sum()
+    if not (used := (arm == index) & (weight > 0)).any():
+        return NO_FIT
+    weight, scores = weight / weight.sum(), _scores(arm, outcome, chance, index)
     mean = float(weight @ scores)
-    pulls = [weight[rows] / chance[rows] for rows, (_, chance) in zip(used, arms, strict=True)]
-    parts, degrees = np.array([p @ p for p in pulls]), np.array([_effective_rows(p) - 1 for p in pulls])
-    variance = 0.0
-    if degrees.min() > 1e-9 and any(np.ptp(outcome[rows]) > 0 for rows in used):
-        count = np.array([rows.sum() for rows in used])
-        spread = steadied(np.array([np.var(outcome[rows]) for rows in used]) * count, count - 1)
-        foreseen = [np.sum(weight**2 / np.maximum(chance, np.finfo(float).tiny)) for _, chance in arms]
-        variance = max(float(np.sum(weight**2 * (scores - mean) ** 2)), float(spread @ foreseen))
-    return Estimate.of(mean + (outcome[0] if len(arms) == 1 else 0), variance, satterthwaite(parts, degrees))
+    variance = float(np.sum(weight**2 * (scores - mean) ** 2))
+    foreseen = float(np.sum(weight**2 / np.maximum(chance, np.finfo(float).tiny)))
+    degrees = _effective_rows(weight[used] / chance[used]) - 1
+    return ArmFit(mean + outcome[0], variance, foreseen, degrees, outcome[used])
 
 
 def steadied(spread: Floats, degrees: Floats, pooled: Floats | None = None) -> Floats:

@@ -53,10 +53,14 @@ class Log:
     def names(self) -> tuple[str, ...]:
         return self.source.names if isinstance(self.source, Table) else tuple(map(str, self.source.columns))
 
+    @property
+    def is_an_agents(self) -> bool:
+        return self.names[: len(AGENT_COLUMNS)] == AGENT_COLUMNS
+
     def rewarded(self, reward: str, pending: bool | None) -> tuple[Self, list[str]]:
         """The rows with rewards, and a note on any others. Blanks are `pending` by default in an agent's log."""
         known, notes = ~np.isnan(self.numbers(reward)), []
-        if not (self.names[: len(AGENT_COLUMNS)] == AGENT_COLUMNS if pending is None else pending):
+        if not (self.is_an_agents if pending is None else pending):
             mend = "Write 0 if there was none, or say that blank rewards are pending to leave their rows out."
             self.require(known, reward, f"the reward is missing. {mend}")
         elif not known.all():

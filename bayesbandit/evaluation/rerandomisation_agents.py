@@ -12,7 +12,7 @@ from bayesbandit.core.checks import check_count
 from bayesbandit.core.errors import DataError, InputError
 from bayesbandit.core.seeds import resolve_seed
 from bayesbandit.core.streams import Streams
-from bayesbandit.evaluation.adaptive_logs import USUAL_PERIODS, Decided
+from bayesbandit.evaluation.adaptive_logs import Decided
 from bayesbandit.evaluation.logs import context_columns
 from bayesbandit.evaluation.rerandomisation import (
     CELLS_AT_ONCE,
@@ -24,6 +24,7 @@ from bayesbandit.evaluation.rerandomisation import (
 )
 from bayesbandit.evaluation.stratified import largest_z
 
+_PERIODS = 10
 _BATCHES_CHECKED, _LARGEST_GAP = 50, 0.02
 
 
@@ -67,7 +68,7 @@ def rerandomisation_test(
         context, reader = reader.many(frame if agent.inputs.named else frame.to_numpy())
     player = player.reading(reader.inputs)
     _check_same_agent(player, data, context, batch)
-    period = np.arange(steps) // (batch * -(-steps // (batch * USUAL_PERIODS)))
+    period = np.arange(steps) // (batch * -(-steps // (batch * _PERIODS)))
     other, arms = -1 if control is None else data.index(control), len(data.arms)
 
     def statistic(played: Any) -> Floats:

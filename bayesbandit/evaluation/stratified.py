@@ -4,13 +4,16 @@ With dₜ the difference of two arms' means in period t, and nₜ and n′ₜ th
 Σ wₜ dₜ / Σ wₜ. Mantel-Haenszel weights are wₜ = nₜ n′ₜ / (nₜ + n′ₜ). Under adaptive allocation those depend on
 earlier luck, so the default is their square root, times that of the period's size. Every period then adds the
 variance that its size alone sets, and with constant shares the two agree.
+
+A comparison that ends because one arm is starved has been stopped at a telling moment. So the variance is
+scaled up to what it would be had the remaining periods, in which both arms still had a chance, added theirs.
 """
 
 from typing import Literal
 
 import numpy as np
 
-from bayesbandit.core.arrays import Floats
+from bayesbandit.core.arrays import Floats, Mask
 from bayesbandit.core.data import Summaries
 from bayesbandit.evaluation.adaptive_weights import UNDEFINED, Estimate, satterthwaite, steadied
 
@@ -18,12 +21,20 @@ type PeriodWeighting = Literal["stabilised", "mantel-haenszel"]
 
 
 def stratified_difference(
-    periods: Summaries, index: int, other: int, weighting: PeriodWeighting = "stabilised"
+    periods: Summaries,
+    index: int,
+    other: int,
+    weighting: PeriodWeighting = "stabilised",
+    offered: Mask | None = None,
 ) -> Estimate:
-    """One arm's mean less another's, from one replicate's summaries by (replicate, period, arm)."""
+    """One arm's mean less another's, from one replicate's summaries by (replicate, period, arm).
+
+    `offered` says by (period, arm) which arms had a chance. By default all did.
+    """
     pair = [index, other]
     count, mean, spread = (part[0][:, pair] for part in (periods.count, periods.mean, periods.spread))
-    weight = _weights(count[:, 0], count[:, 1], periods.count[0].sum(axis=1), weighting)
+    size = periods.count[0].sum(axis=1)
+    weight = _weights(count[:, 0], count[:, 1], size, weighting)
     if not weight.any():
         return UNDEFINED
     weight /= weight.sum()
@@ -33,6 +44,10 @@ def stratified_difference(
         by_arm = parts.sum(axis=0) * spread.sum(axis=0) / free.sum(axis=0)
         pooled = (spread.sum(axis=1) + spread.sum() / free.sum()) / (free.sum(axis=1) + 1)
         variance = max(by_arm.sum(), np.sum(parts * steadied(spread, free, pooled[:, None])))
+    if weighting == "stabilised":
+        first, last = np.flatnonzero(weight)[[0, -1]]
+        possible = size if offered is None else size * offered[:, pair].all(axis=1)
+        variance *= possible[first:].sum() / possible[first : last + 1].sum()
     return Estimate.of(weight @ (mean[:, 0] - mean[:, 1]), variance, satterthwaite(by_arm, free.sum(axis=0)))
 
 

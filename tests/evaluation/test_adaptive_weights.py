@@ -67,7 +67,41 @@ def test_with_even_chances_a_log_gives_the_t_intervals():
         stats.ttest_1samp(y[arm == 1], 0).confidence_interval()
     )
     welch = stats.ttest_ind(y[arm == 1], y[arm == 0], equal_var=False).confidence_interval()
-    assert (found.difference_low, found.difference_high) == pytest.approx(welch)
+    assert (found.difference_low, found.difference_high) == pytest.approx(welch, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("x", "n", "y", "m"), [(56, 70, 48, 80), (0, 10, 0, 20), (1, 9, 30, 30), (5, 56, 0, 29)]
+)
+def test_with_even_chances_rates_get_score_intervals(x, n, y, m):
+    reward = np.r_[np.arange(n) < x, np.arange(m) < y]
+    log = {"arm": ["b"] * n + ["a"] * m, "probability": 0.5, "reward": reward}
+    found = bb.adaptive_estimates(log, control="a").loc["b"]
+    wilson = stats.binomtest(x, n).proportion_ci(method="wilson")
+    assert (found.mean_low, found.mean_high) == pytest.approx(wilson, abs=0.02 / n**0.5)
+    other, gap = stats.binomtest(y, m).proportion_ci(method="wilson"), x / n - y / m
+    newcombe = (
+        gap - np.hypot(x / n - wilson.low, other.high - y / m),
+        gap + np.hypot(wilson.high - x / n, y / m - other.low),
+    )
+    assert (found.difference_low, found.difference_high) == pytest.approx(newcombe, abs=0.02 / n**0.5)
+
+
+def test_an_arm_starved_for_having_no_events_keeps_an_honest_interval():
+    chance = np.repeat([0.5, 0.05], 100)
+    arm = np.concatenate([np.arange(100) % 2, np.arange(100) % 20 == 0]).astype(int)
+    found = arm_mean(arm, (np.arange(200) % 20 == 2).astype(float), chance, 1)
+    assert found.low == pytest.approx(0, abs=1e-9)
+    assert 0.06 < found.high < 0.12
+
+
+def test_an_agents_log_of_two_arms_gives_differences_free_of_drift():
+    rng, chance = np.random.default_rng(1), np.repeat([0.5, 0.95], 4000)
+    new = rng.random(8000) < chance
+    log = pd.DataFrame({"id": range(8000), "arm": np.where(new, "b", "a")})
+    log["probability"], log["reward"] = np.where(new, chance, 1 - chance), rng.normal(chance * 2)
+    whole, gapped = (bb.adaptive_estimates(rows, control="a").loc["b"] for rows in (log, log.drop(9)))
+    assert whole.difference_low < 0 < whole.difference_high < gapped.difference_low
 
 
 def test_a_log_with_every_probability_gets_the_full_method(tmp_path):

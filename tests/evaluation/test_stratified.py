@@ -41,6 +41,17 @@ def test_intervals_cover_under_drift_and_uneven_shares():
     assert np.mean(covered) == pytest.approx(0.95, abs=0.027)
 
 
+def test_an_arm_that_was_starved_widens_the_interval_and_one_that_was_closed_does_not():
+    early = log_of([(1, "a", 3, 10), (1, "b", 7, 10)])
+    starved = pd.concat([early, log_of([(period, "b", 10, 20) for period in (2, 3, 4)])])
+    closed = starved.assign(probability_a=(starved.period == 1) / 2)
+    short, long, shut = (
+        bb.stratified_estimates(log, control="a").difference_se["b"] for log in (early, starved, closed)
+    )
+    assert long == pytest.approx(2 * shut)
+    assert shut == pytest.approx(short, rel=0.1)
+
+
 def test_arms_that_share_no_period_have_no_difference():
     assert (
         bb.stratified_estimates(log_of([(1, "a", 3, 10), (2, "b", 9, 20)]), control="a")
