@@ -22,7 +22,7 @@ import numpy as np
 from bayesbandit.conjugate.base import ConjugateModel
 from bayesbandit.core.arrays import Floats
 from bayesbandit.core.data import Data, Rows, Summaries
-from bayesbandit.core.jit import inlined, kernel
+from bayesbandit.core.jit import inlined, kernel, leaf
 from bayesbandit.core.model import Effort, Model
 from bayesbandit.core.posterior import Posterior
 from bayesbandit.core.streams import Streams
@@ -95,13 +95,9 @@ def _effective_summaries(
     )
     n, score, effect, quasi = np.empty(arms), np.empty(arms), np.empty(arms), np.empty(arms)
     for r in range(replicates):
-        for t in range(periods):
-            size[t] = counts[r, t].sum()
-            mean[t] = totals[r, t].sum() / max(size[t], 1.0)
-        everyone = size.sum()
+        everyone, overall = _describe_periods(counts[r], totals[r], size, mean)
         if everyone == 0:
             continue
-        overall = totals[r].sum() / everyone
         _weigh_periods(size, mean, overall, law, weight)
         _accumulate(counts[r], totals[r], size, mean, weight, n, score, covariance)
         _invert(covariance)
@@ -130,7 +126,20 @@ def _dot(left: Floats, right: Floats) -> float:
     return total
 
 
-@kernel
+@leaf
+def _describe_periods(count: Floats, total: Floats, size: Floats, mean: Floats) -> tuple[float, float]:
+    """Fill in each period's size and mean, and give those of all together."""
+    everyone, everything = 0.0, 0.0
+    for t in range(len(size)):
+        outcomes, added = 0.0, 0.0
+        for k in range(count.shape[1]):
+            outcomes, added = outcomes + count[t, k], added + total[t, k]
+        size[t], mean[t] = outcomes, added / max(outcomes, 1.0)
+        everyone, everything = everyone + outcomes, everything + added
+    return everyone, everything / everyone
+
+
+@leaf
 def _weigh_periods(size: Floats, mean: Floats, overall: float, law: int, weight: Floats) -> None:
     for t in range(len(size)):
         # One outcome's worth of the overall mean keeps a period without events from weighing nothing.
@@ -141,7 +150,7 @@ def _weigh_periods(size: Floats, mean: Floats, overall: float, law: int, weight:
         weight[t] = weight[t] / average if average > 0 else 1.0
 
 
-@kernel
+@leaf
 def _accumulate(
     count: Floats,
     total: Floats,
@@ -155,21 +164,22 @@ def _accumulate(
     """Fill in each arm's count, q, and L plus a term that fixes the effects' free common level."""
     n[:], q[:], matrix[:] = 0.0, 0.0, 0.0
     for t in range(len(size)):
-        for k in range(len(n) if size[t] > 0 else 0):
+        per_outcome = weight[t] / max(size[t], 1.0)
+        for k in range(len(n)):
             n[k] += count[t, k]
             q[k] += total[t, k] - count[t, k] * mean[t]
             matrix[k, k] += weight[t] * count[t, k]
-            scaled = weight[t] * count[t, k] / size[t]
-            for j in range(len(n)):
+            scaled = per_outcome * count[t, k]
+            for j in range(k + 1):
                 matrix[k, j] -= scaled * count[t, j]
     everyone = n.sum()
     for k in range(len(n)):
         matrix[k, k] += _RIDGE * max(n[k], 1.0)
-        for j in range(len(n)):
-            matrix[k, j] += n[k] * n[j] / everyone
+        for j in range(k + 1):
+            matrix[j, k] = matrix[k, j] = matrix[k, j] + n[k] * n[j] / everyone
 
 
-@kernel
+@leaf
 def _invert(matrix: Floats) -> None:
     """Gauss-Jordan in place, for a positive definite matrix too small to be worth a call to LAPACK."""
     for pivot in range(len(matrix)):
@@ -184,7 +194,7 @@ def _invert(matrix: Floats) -> None:
                     matrix[row, column] -= factor * matrix[pivot, column]
 
 
-@kernel
+@leaf
 def _quasi_variances(covariance: Floats, n: Floats, control: int, quasi: Floats) -> None:
     """Find v such that vⱼ + vₖ is close to the variance of θⱼ − θₖ, by scaling 1/n in turns."""
     for k in range(len(n)):
@@ -207,7 +217,7 @@ def _quasi_variances(covariance: Floats, n: Floats, control: int, quasi: Floats)
             quasi[k] -= quasi[control] if k != control else 0.0
 
 
-@kernel
+@leaf
 def _residual_variances(
     count: Floats,
     total: Floats,
@@ -224,12 +234,13 @@ def _residual_variances(
     for k in range(len(n)):
         degrees[k] = n[k] - 1 + n[k] / everyone
     for t in range(len(size)):
-        level = mean[t] - _dot(count[t], effect) / max(size[t], 1.0)
+        per_outcome = 1 / max(size[t], 1.0)
+        level = mean[t] - _dot(count[t], effect) * per_outcome
         for k in range(len(n)):
             if count[t, k] > 0:
                 variance[k] += (
-                    spread[t, k] + count[t, k] * (total[t, k] / count[t, k] - level - effect[k]) ** 2
+                    spread[t, k] + (total[t, k] - count[t, k] * (level + effect[k])) ** 2 / count[t, k]
                 )
-                degrees[k] -= count[t, k] / size[t]
+                degrees[k] -= count[t, k] * per_outcome
     for k in range(len(n)):
         variance[k] = variance[k] / degrees[k] if degrees[k] > 0.5 else 0.0

@@ -3,7 +3,9 @@
 from abc import ABC, abstractmethod
 
 from bayesbandit.core.arrays import Floats, Ints, Mask
-from bayesbandit.core.data import Data
+from bayesbandit.core.data import Data, Summaries
+
+_PARTS = ("count", "total", "spread")
 
 
 class Cohort(ABC):
@@ -32,3 +34,17 @@ class Cohort(ABC):
     def time(self) -> Floats | None:
         """The time of the look, in scenarios that have a calendar."""
         return None
+
+
+def with_latest_periods(earlier: Summaries | None, latest: Summaries, first: int) -> Summaries:
+    """Summaries by period, with those of the periods from `first` on added. The periods before are only copied."""
+    replicates, periods, arms = latest.count.shape
+    joined, touched = Summaries.zeros(replicates, first + periods, arms), Summaries.zeros(*latest.count.shape)
+    for name in _PARTS if earlier is not None else ():
+        part = getattr(earlier, name)
+        getattr(joined, name)[:, : part.shape[1]] = part
+        getattr(touched, name)[:] = getattr(joined, name)[:, first:]
+    touched += latest
+    for name in _PARTS:
+        getattr(joined, name)[:, first:] = getattr(touched, name)
+    return joined

@@ -6,7 +6,7 @@ from bayesbandit.core.arrays import Floats, Ints, Mask
 from bayesbandit.core.data import Summaries
 from bayesbandit.core.seeds import Purpose
 from bayesbandit.core.streams import Streams
-from bayesbandit.trial.cohort import Cohort
+from bayesbandit.trial.cohort import Cohort, with_latest_periods
 from bayesbandit.trial.design import Design
 from bayesbandit.trial.world import World
 
@@ -55,13 +55,6 @@ class BatchCohort(Cohort):
         self._running_totals = {n: s.take(rows) for n, s in self._running_totals.items() if n >= needed}
 
     def _added(self, earlier: Summaries | None, batch: Summaries) -> Summaries:
-        if not self._by_period:
-            return batch if earlier is None else earlier + batch
-        periods = Summaries.zeros(len(batch.count), self._look + 1, batch.count.shape[1])
-        if earlier is not None and earlier.count.shape[1] > self._look:
-            batch = Summaries(earlier.count[:, -1], earlier.total[:, -1], earlier.spread[:, -1]) + batch
-        for name in ("count", "total", "spread"):
-            if earlier is not None:
-                getattr(periods, name)[:, : earlier.count.shape[1]] = getattr(earlier, name)
-            getattr(periods, name)[:, -1] = getattr(batch, name)
-        return periods
+        if self._by_period:
+            return with_latest_periods(earlier, Summaries.by_period([batch]), self._look)
+        return batch if earlier is None else earlier + batch

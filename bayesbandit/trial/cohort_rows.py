@@ -8,7 +8,7 @@ from bayesbandit.core.jit import kernel
 from bayesbandit.core.model import Model
 from bayesbandit.core.streams import Streams
 from bayesbandit.trial.clock import Clock, of_trials
-from bayesbandit.trial.cohort import Cohort
+from bayesbandit.trial.cohort import Cohort, with_latest_periods
 from bayesbandit.trial.design import Design
 from bayesbandit.trial.design_data import period_labels
 from bayesbandit.trial.population import Population, Values
@@ -37,11 +37,11 @@ class RowCohort(Cohort):
         self._trials: Ints = np.arange(shape[0])
         self._enrolled: Ints = np.zeros(shape[0], np.int64)
         self._time: Floats = np.zeros(shape[0])
-        self._known = Summaries.zeros(shape[0], *([len(design.looks)] if by_period else []), len(design.arms))
-        self._first_pending = 0
+        self._known = Summaries.zeros(shape[0], *([0] if by_period else []), len(design.arms))
+        self._first_pending = self._look = 0
 
     def advance(self, look: int, shares: Floats) -> Mask:
-        clock, before, earlier = self._clock, self._enrolled, self._time
+        clock, before, earlier, self._look = self._clock, self._enrolled, self._time, look
         self._time, held = (
             self._try_ahead(look, shares) if clock.depends_on_outcomes else clock.due(look, self._trials)
         )
@@ -50,7 +50,7 @@ class RowCohort(Cohort):
             self._enrol(look, shares, enrolled)
         self._enrolled = enrolled
         if self._model.needs != "rows":
-            self._known += self._summaries(np.arange(len(before)), earlier, self._time, move_on=True)
+            self._known = self._added(self._known, np.arange(len(before)), earlier, self._time, move_on=True)
         return held
 
     def known(self) -> Data:
@@ -70,7 +70,7 @@ class RowCohort(Cohort):
         forever = np.full(len(rows), np.inf)
         if self._model.needs == "rows":
             return self._rows(rows, forever)
-        return self._known.take(rows) + self._summaries(rows, self._time[rows], forever)
+        return self._added(self._known.take(rows), rows, self._time[rows], forever)
 
     def totals(self, rows: Ints) -> tuple[Floats, Floats]:
         count, total = _totals(
@@ -160,8 +160,10 @@ class RowCohort(Cohort):
             self.arm[trials, window], np.where(present & settled, outcome, np.nan), columns, self._levels
         )
 
-    def _summaries(self, rows: Ints, after: Floats, until: Floats, move_on: bool = False) -> Summaries:
-        """Of the participants who settle between these times."""
+    def _added(
+        self, known: Summaries, rows: Ints, after: Floats, until: Floats, move_on: bool = False
+    ) -> Summaries:
+        """What is known, with the participants who settle between these times."""
         trials, clock, enrolled = self._trials[rows], self._clock, self._enrolled[rows]
         window = slice(self._first_pending, max(int(enrolled.max()), self._first_pending))
         settles = of_trials(clock.settles, trials, window)
@@ -173,14 +175,14 @@ class RowCohort(Cohort):
         )
         if clock.lost is not None:
             wanted &= ~clock.lost[trials, window]
-        columns = {"period": self._columns["period"][trials, window]} if self._by_period else {}
-        new = Rows(
-            self.arm[trials, window],
-            np.where(wanted, self.outcome[trials, window], np.nan),
-            columns,
-            self._levels,
-        )
-        return new.summaries_by("period") if self._by_period else new.summaries()
+        arm, outcome = self.arm[trials, window], np.where(wanted, self.outcome[trials, window], np.nan)
+        if not self._by_period:
+            return known + Rows(arm, outcome, levels=self._levels).summaries()
+        period = self._columns["period"][trials, window]
+        first = int(period.min(initial=self._look))
+        levels = self._levels | {"period": self._levels["period"][first : self._look + 1]}
+        latest = Rows(arm, outcome, {"period": period - first}, levels).summaries_by("period")
+        return with_latest_periods(known, latest, first)
 
 
 @kernel

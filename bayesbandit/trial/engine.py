@@ -73,7 +73,7 @@ class TrialJob:
     def chunk_size(self) -> int:
         """Large enough to hide the interpreter's cost, and small enough to stay in the processor's cache."""
         design = self.design
-        periods = 1 + len(design.looks) // 8 if design.uses_periods else 1
+        periods = 1 + len(design.looks) // 64 if design.uses_periods else 1
         size = _CELLS_IN_A_CHUNK // (len(design.arms) * periods)
         if not self.in_batches:
             copies = len(design.arms) if self.world.scenario.source else 1

@@ -143,7 +143,7 @@ def fit_for_look(
 def information(data: Data) -> Floats:
     """Known outcomes by (replicate, arm) or, for survival, events."""
     if isinstance(data, Summaries):
-        return data.count if data.count.ndim == 2 else data.count.sum(axis=1)
+        return data.count if data.count.ndim == 2 else np.ones(data.count.shape[1]) @ data.count
     if "status" in data.columns:
         data = Rows(data.arm, np.where(data.columns["status"] == 1, data.outcome, np.nan), levels=data.levels)
     return data.summaries().count
