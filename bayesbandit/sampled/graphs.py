@@ -13,6 +13,7 @@ from pytensor.graph.basic import Constant
 from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.traversal import toposort
 from pytensor.raise_op import CheckAndRaise
+from pytensor.tensor.basic import AllocEmpty
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.shape import Shape, Shape_i, SpecifyShape
 
@@ -62,6 +63,9 @@ def depends(output: Variable, roots: Iterable[Variable]) -> bool:
 def in_numpy(node: Node, arguments: list[Any]) -> list[Any]:
     if isinstance(node.op, CheckAndRaise):
         return arguments[:1]
+    if isinstance(node.op, AllocEmpty):
+        # Whatever the memory held would pass for a difference between two runs of the graph.
+        return [np.zeros([int(length) for length in arguments], node.outputs[0].dtype)]
     if isinstance(node.op, OpFromGraph):
         return evaluate(node.op.inner_outputs, dict(zip(node.op.inner_inputs, arguments, strict=True)))
     if (kind := scalar_op(node)) and (

@@ -38,38 +38,61 @@ def announce(what: str) -> None:
     print(f"Compiling {what} (once; some seconds)...", file=sys.stderr, flush=True)
 
 
-def over_blocks(density: Staged, pool: Pool, which: Any, theta: Any, derive: Callable[[Any], Any]) -> Any:
-    """`derive` of the log density, which it sees a block of rows at a time. The first block has the prior."""
+def _copied(array: Any, first: Any, count: int = 1) -> Any:
+    """A slice that XLA makes once. If it let several steps of a loop read the large array itself, it would take
+    them for large, and pass them between threads, which can be twenty times slower than compiling them as one."""
+    return lax.optimization_barrier(
+        lax.dynamic_slice_in_dim(array, first, count, allow_negative_indices=False)
+    )
+
+
+def with_gradient(density: Staged, pool: Pool, which: Any, theta: Any) -> tuple[Any, Any]:
+    """The log density and its gradient. JAX cannot reverse a loop of unknown length, so each block of rows is
+    differentiated within the loop, and the sum goes back through what the rows share."""
+    (prior, carried), backward = jax.vjp(lambda at: density.common(at, pool.statistics[which]), theta)
+    if density.row is None:
+        return prior, backward((jnp.ones_like(prior), jax.tree.map(_nothing, carried)))[0]
     first, count = pool.spans[which]
 
-    def part(block: Any) -> Any:
-        def log_density(parameters: Any) -> Any:
-            prior, carried = density.common(parameters, pool.statistics[which])
-            if density.row is None:
-                return prior
-            rows = lax.dynamic_slice_in_dim(pool.rows, first + block * BLOCK, BLOCK)
-            terms = jax.vmap(density.row, (None, 0))(carried, rows)
-            return jnp.where(block == 0, prior, 0) + jnp.where(rows[:, -1] > 0, rows[:, -1] * terms, 0).sum()
+    def likelihood(shared: Any, block: Any) -> Any:
+        rows = _copied(pool.rows, first + block * BLOCK, BLOCK)
+        terms = jax.vmap(density.row, (None, 0))(shared, rows)
+        return jnp.where(rows[:, -1] > 0, rows[:, -1] * terms, 0).sum()
 
-        return derive(log_density)(theta)
+    value, slopes = _summed(likelihood, carried, jnp.zeros_like(count), -(-count // BLOCK))
+    return prior + value, backward((jnp.ones_like(prior), slopes))[0]
 
-    if density.row is None:
-        return part(0)
-    traced = jax.jit(part)
-    nothing = jax.tree.map(jnp.zeros_like, traced.eval_shape(first))
-    blocks = jnp.maximum(-(-count // BLOCK), 1)
-    return lax.fori_loop(0, blocks, lambda block, total: jax.tree.map(jnp.add, total, traced(block)), nothing)
+
+def _summed(term: Callable[[Any, Any], Any], carried: Any, first: Any, end: Any) -> tuple[Any, Any]:
+    """The sum of `term(carried, index)`, and its slopes along what is carried, of which whole numbers have none."""
+    leaves, tree = jax.tree.flatten(carried)
+    real = [at for at, leaf in enumerate(leaves) if jnp.issubdtype(jnp.result_type(leaf), jnp.floating)]
+
+    def rebuilt(rest: list[Any], varying: list[Any]) -> Any:
+        placed = dict(zip(real, varying, strict=True))
+        return tree.unflatten([placed.get(at, leaf) for at, leaf in enumerate(rest)])
+
+    def add(index: Any, total: Any) -> Any:
+        value, backward = jax.vjp(lambda varying: term(rebuilt(leaves, varying), index), point)
+        return jax.tree.map(jnp.add, total, (value, *backward(jnp.ones_like(value))))
+
+    point = [leaves[at] for at in real]
+    zero = jnp.zeros_like(jax.eval_shape(term, carried, first))
+    value, slopes = lax.fori_loop(first, end, add, (zero, [jnp.zeros_like(leaf) for leaf in point]))
+    return value, rebuilt([_nothing(leaf) for leaf in leaves], slopes)
+
+
+def _nothing(value: Any) -> Any:
+    is_real = jnp.issubdtype(jnp.result_type(value), jnp.floating)
+    return jnp.zeros_like(value) if is_real else np.zeros(jnp.shape(value), jax.dtypes.float0)
 
 
 def _curvature(program: Program, pool: Pool, which: Any, theta: Any) -> Any:
-    def derive(function: Any) -> Any:
-        def slope(parameters: Any) -> Any:
-            value, gradient = jax.value_and_grad(function)(parameters)
-            return gradient, (value, gradient)
+    def slope(parameters: Any) -> Any:
+        value, gradient = with_gradient(program.density, pool, which, parameters)
+        return gradient, (value, gradient)
 
-        return jax.jacfwd(slope, has_aux=True)
-
-    hessian, (value, gradient) = over_blocks(program.density, pool, which, theta, derive)
+    hessian, (value, gradient) = jax.jacfwd(slope, has_aux=True)(theta)
     return value, gradient, -hessian
 
 
@@ -93,7 +116,7 @@ def _density(program: Program, single: bool, pool: Pool, which: Any, thetas: Any
     first, count = pool.spans[which]
 
     def add(index: Any, total: Any) -> Any:
-        row = lax.dynamic_index_in_dim(pool.rows, index, keepdims=False, allow_negative_indices=False)
+        row = _copied(pool.rows, index)[0]
         return total + row[-1] * of_row(row)
 
     return (lax.fori_loop(first, first + count, add, prior),)
@@ -108,8 +131,7 @@ def _rewards(program: Program, single: bool, pool: Pool, which: Any, thetas: Any
 
     def average(arm: Any) -> Any:
         def add(index: Any, sums: Any) -> Any:
-            at = first + index * stride
-            row = lax.dynamic_index_in_dim(pool.rows, at, keepdims=False, allow_negative_indices=False)
+            row = _copied(pool.rows, first + index * stride)[0]
             assigned = jnp.concatenate([arm[None], row[1:]])
             return sums[0] + row[-1] * of_row(assigned), sums[1] + row[-1]
 
@@ -157,7 +179,7 @@ class Kernel:
 
     def _every(self, pool: Pool, count: Any, arguments: Sequence[Any]) -> Any:
         def one(index: Any, outputs: Any) -> Any:
-            results = self._task(pool, *(argument[index] for argument in arguments))
+            results = self._task(pool, *(_copied(argument, index)[0] for argument in arguments))
             return [
                 lax.dynamic_update_index_in_dim(o, r, index, 0) for o, r in zip(outputs, results, strict=True)
             ]

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from bayesbandit.sampled.kernels import Pool, over_blocks
+from bayesbandit.sampled.kernels import Pool, with_gradient
 from bayesbandit.sampled.program import Program
 
 STEPS = 256
@@ -29,13 +29,9 @@ def nuts_steps(
     def placed(z: Any) -> Any:
         return start + (scale * z if scale.ndim == 1 else (scale * z).sum(axis=1))
 
-    @jax.jit
-    def with_gradient(theta: Any) -> Any:
-        return over_blocks(program.density, pool, which, theta, jax.value_and_grad)
-
-    # The loop over rows has no fixed length, so JAX cannot differentiate through it in reverse.
-    log_density = jax.custom_vjp(lambda theta: with_gradient(theta)[0])
-    log_density.defvjp(with_gradient, lambda gradient, change: (change * gradient,))
+    both = jax.jit(lambda theta: with_gradient(program.density, pool, which, theta))
+    log_density = jax.custom_vjp(lambda theta: both(theta)[0])
+    log_density.defvjp(both, lambda gradient, change: (change * gradient,))
 
     def moved(z: Any) -> Any:
         return log_density(placed(z))

@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax.extend.core import Literal, jaxprs_in_params
 
+from bayesbandit.sampled.special import power
+
 _CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr"}
 
 
@@ -36,6 +38,8 @@ def _run(closed: Any, arguments: Sequence[Any]) -> list[Any]:
         inputs, primitive = [read(variable) for variable in step.invars], step.primitive
         if primitive.name in _CALLS:
             results = _run(step.params[_CALLS[primitive.name]], inputs)
+        elif primitive.name == "pow" and inputs[1].dtype == jnp.float32:
+            results = [power(*inputs)]
         else:
             if list(jaxprs_in_params(step.params)) or primitive.name == "bitcast_convert_type":
                 inputs = [

@@ -55,6 +55,13 @@ def _softplus_slope(mirrored: bool, values: Any, changes: Any) -> tuple[Array, A
     return softplus(values[0], mirrored), sigmoid(values[0]) * changes[0]
 
 
+def power(x: Array, y: Array) -> Array:
+    """For values only: its slopes are wrong at 0. XLA's own goes one number at a time."""
+    size = jnp.where(y == 0, 1, jnp.exp(y * jnp.log(jnp.abs(x))))
+    below_zero = jnp.where(jnp.floor(y) != y, jnp.nan, jnp.where(jnp.floor(y / 2) == y / 2, size, -size))
+    return jnp.where(x < 0, below_zero, size)
+
+
 def log_gamma(x: Array) -> Array:
     """Stirling's series, after moving a small x up by Γ(x + 1) = x Γ(x). NaN below 0."""
     small = x < _STIRLING_FROM

@@ -50,6 +50,11 @@ def latent(arm, outcome, x):
     pm.Bernoulli("y", logit_p=effect(arm) + pm.Normal("frailty", dims="row"), observed=outcome)
 
 
+def cut(arm, outcome, x):
+    cuts = pm.Normal("cuts", np.array([-1.0, 0, 1]), transform=pm.distributions.transforms.ordered)
+    pm.OrderedLogistic("y", eta=effect(arm) + x, cutpoints=cuts, observed=outcome)
+
+
 def censored(arm, outcome, x):
     time = pm.Weibull.dist(pm.LogNormal("shape"), pt.exp(effect(arm)))
     pm.Censored("y", time, lower=None, upper=pt.switch(x > 0, outcome + 1, np.inf), observed=outcome + 1)
@@ -60,6 +65,7 @@ def censored(arm, outcome, x):
     ("function", "interacting"),
     [
         (centred, False),
+        (cut, False),
         (censored, False),
         *((f, True) for f in (carried_over, penalised, trend, correlated, latent)),
     ],
@@ -128,6 +134,12 @@ def test_a_custom_op_goes_through_pm_sample():
         posterior = resolve_model(opaque).posterior(rows, Streams.of(1), "simulation")
     assert posterior.method == "mcmc"
     assert posterior.mean()[0] == pytest.approx([6 / 4, -2 / 2], abs=0.07)
+
+
+def test_powers_in_single_precision_match_numpy():
+    x, y = np.meshgrid(np.float32([-2.5, -1, 0, 1e-3, 1, 7]), np.float32([-3, -0.5, 0, 1, 2, 2.5]))
+    with np.errstate(all="ignore"):
+        assert np.asarray(special.power(x, y)) == pytest.approx(x**y, rel=1e-5, nan_ok=True)
 
 
 def test_special_functions_match_scipy():
