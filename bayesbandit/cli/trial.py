@@ -48,7 +48,9 @@ def start(
         else []
     )
     if trial.design.columns.event and not trial.design.columns.non_event:
-        lines.append("The design names no `non_event`, so the first outcomes recorded must show both labels.")
+        lines.append(
+            "The design names no `non_event`. Add it with `trial amend`, or let the first outcomes show both labels."
+        )
     tell(asdict(standing) | {"covariates": needed}, lines, as_json)
 
 
@@ -69,8 +71,7 @@ def enrol(
     if bool(ids) == bool(table) or ((covariates or basket) and len(ids or ()) != 1):
         raise InputError("Give one id with its values, several ids, or a list with --from FILE.")
     trial = opened(ledger)
-    if ids and len(ids) == 1 and Path(ids[0]).suffix.lower() in (".csv", ".xlsx"):
-        raise InputError(f"{ids[0]} looks like a file. To enrol a list, use --from {ids[0]}.")
+    _refuse_slips(ids or [])
     marks = ["This is a rehearsal."] if trial.rehearsal else []
     if ids and len(ids) == 1:
         one = trial.enrol(ids[0], covariates_from(covariates), basket=basket)
@@ -83,6 +84,15 @@ def enrol(
     for line in (*(f"{one.id}: {note}" for one in done for note in one.notes), *marks):
         print_text(line)
     return None
+
+
+def _refuse_slips(ids: list[str]) -> None:
+    """Whatever is taken for an id is randomised for good."""
+    for place, text in enumerate(ids):
+        if Path(text).suffix.lower() in (".csv", ".tsv", ".txt", ".xls", ".xlsx"):
+            raise InputError(f"{text} looks like a file. To enrol a list, use --from {text}.")
+        if place and "=" in text[1:]:
+            raise InputError(f"{text} looks like a stratum or covariate. Give it as --with {text}.")
 
 
 @app.command()
@@ -108,7 +118,9 @@ def record(
         "left out, having withdrawn their data": done.excluded,
     }
     parts = [f"{done.recorded:,} recorded", *(f"{count:,} {what}" for what, count in counts.items() if count)]
-    tell(asdict(done), [f"Outcomes: {', '.join(parts)}.", *done.notes], as_json)
+    due = trial.status().look_due
+    lines = [f"Outcomes: {', '.join(parts)}.", *done.notes, *(["A look is due."] if due else [])]
+    tell(asdict(done) | {"look_due": due}, lines, as_json)
 
 
 @app.command()

@@ -84,7 +84,7 @@ def verify(
     """Check the chain, and replay every assignment and decision. The exit status is 0 only if all is whole."""
     done = opened(ledger).verify(digest, refit=refit)
     lines = [
-        f"The ledger is whole. Entries: {done.entries:,}. Replayed: {done.assignments:,} enrolled, {done.looks} looks."
+        f"The ledger is whole. Entries: {done.entries:,}. Enrolments: {done.assignments:,}. Looks: {done.looks}."
     ]
     if done.digest_found_at:
         lines.append(

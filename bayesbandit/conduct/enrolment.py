@@ -56,6 +56,8 @@ class Desk:
             return _as_before(earlier, applicant)
         if refusal := closed_because(self._state, self._enrolled, stored["size"]):
             raise InputError(f"{applicant.id!r} cannot be enrolled: {refusal}")
+        if key.count("/") + 1 < len(parts := stored["settings"]["columns"]["id"] or ()):
+            raise InputError(f"This design's ids have the form {'/'.join(parts)}, unlike {applicant.id!r}.")
         if absent := [name for name in self._protocol.covariates if name not in applicant.covariates]:
             raise InputError(
                 f"Participant {applicant.id!r} needs {listed(absent)}, as in --with {absent[0]}=VALUE."

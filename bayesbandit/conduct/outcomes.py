@@ -13,12 +13,13 @@ from bayesbandit.conduct.ledger import Body, Entry, Pages
 from bayesbandit.conduct.protocol import Protocol
 from bayesbandit.conduct.typed import TypedRow, id_key
 from bayesbandit.core.errors import DataError, InputError
-from bayesbandit.core.table import Table
+from bayesbandit.core.table import MISSING, Table, label_key
 from bayesbandit.fitting.observations import outcome_columns, read_arms, read_outcomes
 from bayesbandit.trial.design import Design
 from bayesbandit.trial.design_data import SUPPORTS
 
 _NON_EVENT = "non-event"
+_OPPOSITES = {"1": "0", "yes": "no", "y": "n", "true": "false"}
 _MEND = "If the ledger is wrong, change it with `bayesbandit trial correct` and a reason."
 
 
@@ -74,9 +75,11 @@ def follows(later: Outcome, earlier: Outcome) -> bool:
 
 def typed_outcome(design: Design, participant: str, outcome: object, status: object) -> Table:
     survival, columns = design.outcome.kind == "survival", design.columns
+    if survival and status is None and label_key(outcome) in MISSING:
+        status = outcome
     if survival != (status is not None):
         raise InputError(
-            "A survival time, and no other outcome, needs a status: whether it ended in the event."
+            "A survival time, and no other outcome, needs a status (--status): whether it ended in the event."
         )
     values = dict(zip(outcome_columns(columns, survival), (outcome, status), strict=False))
     return TypedRow.of(participant, values, columns.decimal)
@@ -189,16 +192,24 @@ def _read(pages: Pages, design: Design, table: Table) -> tuple[list[Outcome], st
     """
     kind, columns = design.outcome.kind, design.columns
     unnamed, survival = bool(columns.event and not columns.non_event), kind == "survival"
-    if unnamed and (earlier := pages.on_topic(_NON_EVENT)):
-        columns = columns.model_copy(update={"non_event": (earlier.body["spelling"],)})
+    texts = table.text(outcome_columns(columns, survival)[-1]) if unnamed else ()
+    if unnamed and (label := _non_event_label(pages, columns.event, texts)):
+        columns = columns.model_copy(update={"non_event": (label,)})
     values, status = read_outcomes(table, columns, SUPPORTS[kind], design.outcome.levels, survival)
     statuses = [None] * len(values) if status is None else status.tolist()
     outcomes = [
         Outcome(None) if math.isnan(value) else Outcome(value, ended)
         for value, ended in zip(np.asarray(values, float).tolist(), statuses, strict=True)
     ]
-    texts = table.text(outcome_columns(columns, survival)[-1]) if unnamed else ()
     return outcomes, next((text for text, o in zip(texts, outcomes, strict=False) if o.event == 0), None)
+
+
+def _non_event_label(pages: Pages, events: Sequence[str], texts: Sequence[str]) -> str | None:
+    """The one that the ledger has had or, at first, the event's plain opposite if that is given."""
+    if earlier := pages.on_topic(_NON_EVENT):
+        return str(earlier.body["spelling"])
+    opposite = _OPPOSITES.get(label_key(events[0]))
+    return opposite if opposite in map(label_key, texts) else None
 
 
 def _notes_on_arms(design: Design, table: Table, assigned: Sequence[str]) -> tuple[str, ...]:

@@ -46,7 +46,8 @@ def test_json_holds_what_is_promised_and_the_coordinator_sees_nothing_by_arm(sta
     assert (
         len(cli("trial", "enrol", "t.ledger", "--from", "arrivals.csv", "--json").json["participants"]) == 12
     )
-    assert cli("trial", "record", "t.ledger", "export.csv", "--json").json["recorded"] == 12
+    recorded = cli("trial", "record", "t.ledger", "export.csv", "--json").json
+    assert (recorded["recorded"], recorded["look_due"]) == (12, True)
     look = cli("trial", "look", "t.ledger", "--json").json
     assert {"n", "mean", "prob_best", "prob_better_than_control", "next_share"} <= set(look["arms"]["foam"])
     status = cli("trial", "status", "t.ledger", "--json").json
@@ -68,6 +69,7 @@ def test_json_holds_what_is_promised_and_the_coordinator_sees_nothing_by_arm(sta
         ("start design.toml u.ledger --opened 1/2/2027", "not a date"),
         ("enrol t.ledger", "Give one id"),
         ("enrol t.ledger arrivals.csv", "--from"),
+        ("enrol t.ledger 1 site=North", "--with site=North"),
         ("enrol t.ledger 1 --with site", "site=North"),
         ("enrol design.toml 1", "not a trial's ledger"),
         ("record t.ledger --id 1", "--outcome"),

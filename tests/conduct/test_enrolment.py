@@ -99,6 +99,14 @@ def test_a_list_that_lost_its_zeros_randomises_nobody_again(start):
     assert [one.new for one in trial.enrol_many({"id": ["007", "7"]})] == [False, True]
 
 
+def test_an_id_of_several_columns_needs_them_all(start):
+    trial = start(columns={"id": ["site", "patient"]})
+    with pytest.raises(InputError, match="the form site/patient"):
+        trial.enrol("7")
+    trial.enrol("A/7")
+    assert trial.record_many({"site": ["a"], "patient": [7], "outcome": [1]}).recorded == 1
+
+
 def test_arrays_are_ids_and_records_are_rows(start):
     trial = start()
     assert [one.id for one in trial.enrol_many(np.arange(2))] == ["0", "1"]

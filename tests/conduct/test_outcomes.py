@@ -82,6 +82,14 @@ def test_a_slip_does_not_pass_for_the_unnamed_non_event(start):
     assert trial.participants().outcome.tolist() == [0, 1, 0]
 
 
+def test_the_events_plain_opposite_may_come_first(start):
+    trial = start(**SURVIVAL, columns={"event": 1})
+    trial.enrol_many(range(2))
+    assert trial.record(0, 30, status=0).recorded == 1
+    with pytest.raises(DataError, match="'2' is not an event"):
+        trial.record(1, 30, status=2)
+
+
 def test_a_number_from_python_keeps_its_value_under_decimal_commas(start):
     trial = start(outcome={"kind": "normal", "better": "higher"}, columns={"decimal": ","})
     trial.enrol_many([1, 2])
@@ -115,6 +123,8 @@ def test_an_old_export_does_not_undo_a_corrected_time(start):
         trial.record(1, 1000, status=0)
     assert trial.record(1, 130, status=1).updated == 1
     assert trial.record(1, 100, status=0).unchanged == 1
+    trial.correct(1, "NA", reason="another patient")
+    assert trial.status().observed == 0
 
 
 @pytest.mark.parametrize(("known", "stated"), [((1000, 0), (100, 0)), ((100, 1), (100, 0))])
