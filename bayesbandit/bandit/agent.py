@@ -27,8 +27,6 @@ from bayesbandit.policies.thompson import Thompson
 if TYPE_CHECKING:
     import pandas as pd
 
-_USUAL_HISTORY, _USUAL_BYTES = 1_000_000, 500_000_000
-
 
 class Agent(Decider):
     """Chooses among `arms` by a policy (Thompson by default), and learns a model of their rewards.
@@ -60,9 +58,7 @@ class Agent(Decider):
         policy.check(learner)
         sign, inputs = 1 if better == "higher" else -1, len(learner.inputs.names)
         player = Player.fresh(learner.aimed(sign), policy, roster, sign, Streams.of(resolve_seed(seed)))
-        if history is None:
-            history = int(np.clip(_USUAL_BYTES // player.bytes_a_decision, 1, _USUAL_HISTORY))
-        journal = Journal(check_count("history", history, 10**10), sign, inputs)
+        journal = Journal(None if history is None else check_count("history", history, 10**10), sign, inputs)
         reader = ContextReader(learner.inputs, grows=isinstance(learner, RowsLearner))
         self.__setstate__(storage.Parts(model, player, reader, journal))
 

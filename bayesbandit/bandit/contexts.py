@@ -1,7 +1,9 @@
 """From contexts as users give them to checked arrays by (row, input)."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +13,8 @@ from bayesbandit.core.errors import DataError, listed, suggest
 from bayesbandit.core.learner import Inputs
 from bayesbandit.core.support import LARGEST_OUTCOME, Support
 from bayesbandit.core.table import MISSING, label_key
+
+_PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.int64})
 
 
 @dataclass(frozen=True)
@@ -25,9 +29,29 @@ class ContextReader:
     grows: bool = False
     """Whether labels are taken as they come, without being declared."""
 
+    def plain(self, context: Any) -> list[Any] | None:
+        """A short cut to one context's values, among which there may be NaN. None if it needs a closer look."""
+        try:
+            if type(context) is not list:
+                if type(context) is not dict:
+                    # A row of a DataFrame, as a Series or as a table.
+                    keys, (row,) = context.keys().tolist(), np.atleast_2d(context.to_numpy(object)).tolist()
+                    if len(context := dict(zip(keys, row, strict=True))) < len(keys):
+                        return None
+                context = [context[name] for name in self.inputs.names]
+            values = list(context)
+            for place, codes in self._label_codes:
+                values[place] = codes[str(values[place])]
+        except (LookupError, AttributeError, TypeError, ValueError):
+            return None
+        sound = len(values) == len(self.inputs.names) > 0 and _PLAIN_NUMBERS.issuperset(map(type, values))
+        return values if sound and -LARGEST_OUTCOME <= min(values) <= max(values) <= LARGEST_OUTCOME else None
+
     def one(self, context: Any) -> tuple[Floats, Self]:
         if context is None:
             return self.many(None, 1)
+        if (values := self.plain(context)) is not None and not math.isnan(sum(values)):
+            return np.array([values], np.float64), self
         if hasattr(context, "keys") and not hasattr(context, "columns"):
             return self.many({name: [value] for name, value in context.items()}, 1)
         if hasattr(context, "columns") or np.ndim(np.asarray(context, object)) > 1:
@@ -57,7 +81,7 @@ class ContextReader:
         if (
             isinstance(contexts, list | tuple)
             and contexts
-            and all(isinstance(row, Mapping) for row in contexts)
+            and all(issubclass(kind, Mapping) for kind in set(map(type, contexts)))
         ):
             contexts = {name: [row.get(name) for row in contexts] for name in contexts[0]}
         if hasattr(contexts, "columns") or isinstance(contexts, Mapping):
@@ -84,6 +108,13 @@ class ContextReader:
             name: np.array(levels[name], object)[column.astype(np.int64)] if name in levels else column
             for name, column in self.inputs.columns(values).items()
         }
+
+    @cached_property
+    def _label_codes(self) -> list[tuple[int, dict[str, int]]]:
+        return [
+            (self.inputs.names.index(name), {label: code for code, label in enumerate(labels)})
+            for name, labels in self.inputs.levels.items()
+        ]
 
     @property
     def _wanted(self) -> str:
@@ -128,6 +159,11 @@ class ContextReader:
                 raise DataError(f"The contexts need one value of {name!r} in each row.")
             if name in levels or (self.grows and len(column) and isinstance(column[0], str)):
                 values[:, place], levels[name] = self._codes(name, column.tolist(), levels.get(name, ()))
+            elif len(column) and isinstance(column[0], str):
+                raise DataError(
+                    f"The context's {name!r} must be given as numbers, not as {str(column[0])!r:.40}. "
+                    f"If it holds labels, list them in the model: features={{{name!r}: [...]}}."
+                )
             else:
                 values[:, place] = as_numbers(column, f"The context's {name!r}")
         return values, self if levels == self.inputs.levels else replace(
@@ -156,7 +192,8 @@ def as_numbers(values: Any, what: str) -> Floats:
     try:
         array = np.asarray(values)
         if array.dtype.kind in "biuf" or (
-            array.dtype.kind == "O" and not any(isinstance(v, str | bytes) for v in array.flat)
+            array.dtype.kind == "O"
+            and not any(issubclass(kind, str | bytes) for kind in set(map(type, array.flat)))
         ):
             return np.asarray(array, np.float64)
     except (TypeError, ValueError, OverflowError):

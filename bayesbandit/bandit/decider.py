@@ -2,16 +2,16 @@
 
 import threading
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, cast
 
-import numba
 import numpy as np
 
+from bayesbandit.bandit.bound_steps import bind_choice, bind_update
 from bayesbandit.bandit.contexts import ContextReader, as_numbers
 from bayesbandit.bandit.journal import ARM, PROBABILITY, REWARD, Decision, Decisions, Journal
 from bayesbandit.bandit.player import Player
-from bayesbandit.bandit.steps import choose_one, update_one
+from bayesbandit.conjugate.beliefs import CORRELATED, OTHER
 from bayesbandit.conjugate.online import TallyLearner
 from bayesbandit.core.arrays import Floats
 from bayesbandit.core.checks import check_count
@@ -47,13 +47,16 @@ class Decider:
             else:
                 values, reader = context, self._reader
                 if type(values) is not np.ndarray or values.shape != self._shape or values.dtype.kind != "f":
+                    values = reader.plain(context)
+                if values is None:
                     (values,), reader = reader.one(context)
                 x = page.contexts[place]
                 x[:] = values
                 x = x if self._shape else reader.inputs.one_hot(x)
-                if (arm := self._choose_step(x, page.beliefs, page.facts, place, self._seed, id)) < 0:
-                    return cast(Decision, self._choose_rows(*reader.one(context), None)[0])
-                self._reader = reader
+                if (arm := self._choose_step(x, page.beliefs, page.facts, place, self._seed, id)) >= 0:
+                    self._reader = reader
+            if arm < 0:
+                return cast(Decision, self._choose_rows(*self._reader.one(context), None)[0])
             page.used = place + 1
             return Decision(self._names[arm], id, page)
 
@@ -139,29 +142,26 @@ class Decider:
     def _bind(self, player: Player) -> None:
         """Lay out once what every compiled step needs."""
         self._player, self._names, self._seed = player, player.roster.arms, player.streams.seed
-        self._journal.last.quick, inputs, compiled = 0, player.learner.inputs, player.compiled
+        self._journal.fit(player.bytes_a_decision)
+        self._journal.last.quick, inputs = 0, player.learner.inputs
         self._bare, self._tallied = not inputs.names, isinstance(player.learner, TallyLearner)
         self._shape = None if inputs.levels else (len(inputs.names),)
         self._no_context: Any = np.empty(0) if "factors" in player.state else None
-        self._layout: Any = compiled and (compiled.family, player.belief_shape, player.rule[KIND] == THOMPSON)
+        self._layout: Any = None
+        if player.compiled:
+            self._layout = player.compiled.family, player.belief_shape, player.rule[KIND] == THOMPSON
+        elif player.policy.kind == THOMPSON and getattr(player.learner, "family", OTHER) < CORRELATED:
+            self._layout = OTHER, (3, len(self._names)), False
         for name in ("_choose_step", "_update_step"):
             vars(self).pop(name, None)
 
     @cached_property
     def _choose_step(self) -> Callable[..., int]:
-        page = self._journal.last
-        return _bound(choose_one, self._arrays()[:-1], (self._no_context, page.beliefs, page.facts, 0, 0, 0))
+        return bind_choice(self._player, self._no_context)
 
     @cached_property
     def _update_step(self) -> Callable[..., bool]:
-        return _bound(update_one, self._arrays(), (self._no_context, self._journal.last.facts, 0, 0, 0.0))
-
-    def _arrays(self) -> tuple[Any, ...]:
-        player = self._player
-        assert isinstance(player.learner, TallyLearner)
-        tally, recent, factors, extent, row = player.learner.arrays(player.state)
-        linear = (None, None, None) if factors is None else (factors[0], extent[0], row)
-        return player.learner.settings, player.rule, tally[0], player.board[0], *linear, recent[0]
+        return bind_update(self._player, self._no_context)
 
     def _choose_rows(self, values: Floats, reader: ContextReader, available: Any) -> Decisions:
         player, journal = self._player.reading(reader.inputs), self._journal
@@ -187,9 +187,3 @@ def _column(values: Any, count: int, name: str) -> Floats:
     if column.shape != (count,):
         raise DataError(f"Give one {name} for each of the {count:,}, not an array of shape {column.shape}.")
     return column
-
-
-def _bound(kernel: Any, fixed: tuple[Any, ...], like: tuple[Any, ...]) -> Callable[..., Any]:
-    """The kernel with its first arguments fixed. Numba's look-up of types would take as long as the step itself,
-    so the others must always have the types of these."""
-    return partial(kernel.compile(tuple(map(numba.typeof, (*fixed, *like)))), *fixed)

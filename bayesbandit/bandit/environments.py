@@ -74,8 +74,7 @@ class Environment(ABC):
     @property
     def features(self) -> Features:
         """What its contexts hold, in the form that a model takes."""
-        inputs = self.inputs
-        return {name: inputs.levels.get(name) for name in inputs.names} if inputs.named else len(inputs.names)
+        return self.inputs.features
 
     def benchmark(self, horizon: int, sign: int) -> int | None:
         """The one arm that regret is measured against, or None for each step's best."""

@@ -1,5 +1,6 @@
 """An agent's decisions, kept in pages so that the oldest can be let go."""
 
+import math
 import secrets
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -8,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from bayesbandit.conjugate.beliefs import unpack
+from bayesbandit.conjugate.beliefs import CORRELATED, unpack
 from bayesbandit.core.arrays import Floats, Ints
 from bayesbandit.core.errors import InputError
 from bayesbandit.policies.base import Choices
-from bayesbandit.policies.thompson import UNRESOLVED
+from bayesbandit.policies.thompson import UNRESOLVED, independent_shares
 
 ARM, PROBABILITY, REWARD = range(3)
 _FIRST_PAGE, _LARGEST_PAGE = 16, 4096
+_USUAL_HISTORY, _USUAL_BYTES = 1_000_000, 500_000_000
 
 
 @dataclass(slots=True, eq=False)
@@ -44,10 +46,29 @@ class Page:
             fresh = np.append(
                 True, (beliefs[1:].view(np.int64) != beliefs[:-1].view(np.int64)).any(axis=(1, 2))
             )
-            beliefs = beliefs[fresh]
-            chances = unpack(self.family, beliefs).prob_best(~np.isnan(beliefs[:, 0]), self.sign)
-            self.facts[later, PROBABILITY] = np.maximum(chances[np.cumsum(fresh) - 1, chosen], UNRESOLVED)
+            chances = self._chances(beliefs[fresh])[np.cumsum(fresh) - 1, chosen]
+            self.facts[later, PROBABILITY] = np.maximum(chances, UNRESOLVED)
         return np.asarray(self.facts[places, PROBABILITY])
+
+    def probability(self, place: int) -> float:
+        facts = self.facts[place]
+        if math.isnan(facts[PROBABILITY]) and self.family != CORRELATED:
+            beliefs = self.beliefs[place]
+            shares = independent_shares(
+                self.family, beliefs, ~np.isnan(beliefs[0]), float(self.sign), 1.0, 0.0
+            )
+            facts[PROBABILITY] = max(shares[0, int(facts[ARM])], UNRESOLVED)
+        return float(
+            self.probabilities(np.array([place]))[0] if math.isnan(facts[PROBABILITY]) else facts[PROBABILITY]
+        )
+
+    def _chances(self, beliefs: Floats) -> Floats:
+        """P(best), of what the arms without a posterior left over."""
+        posterior, offered = unpack(self.family, beliefs), ~np.isnan(beliefs[:, 0])
+        if (proper := posterior.proper).all():
+            return posterior.prob_best(offered, self.sign)
+        left_over = np.mean(proper, axis=1, where=offered, keepdims=True)
+        return np.asarray(left_over * posterior.prob_best(offered & proper, self.sign))
 
 
 class Decision:
@@ -61,7 +82,7 @@ class Decision:
     @property
     def probability(self) -> float:
         """The chance that this arm had when it was chosen, whatever has been learned since."""
-        return float(self._page.probabilities(np.array([self.id - self._page.first]))[0])
+        return self._page.probability(self.id - self._page.first)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Decision) and (self.id, self.arm) == (other.id, other.arm)
@@ -106,8 +127,8 @@ class Decisions(Sequence[Decision]):
 class Journal:
     """The last `history` decisions. Ids count from 0."""
 
-    def __init__(self, history: int, sign: int, inputs: int) -> None:
-        self.history = history
+    def __init__(self, history: int | None, sign: int, inputs: int) -> None:
+        self.given, self.history = history is not None, history or _USUAL_HISTORY
         self.last = Page(
             secrets.token_hex(8), sign, 0, 0, np.empty((0, 3)), np.empty((0, inputs)), np.empty((1, 0, 0))
         )
@@ -121,6 +142,11 @@ class Journal:
     def oldest(self) -> int:
         return max(self.made - self.history, 0)
 
+    def fit(self, bytes_a_decision: int) -> None:
+        """Shorten a history that was not given, as far as the usual memory requires."""
+        if not self.given:
+            self.history = min(self.history, max(_USUAL_BYTES // bytes_a_decision, 1))
+
     def room(self, count: int, family: int, shape: tuple[int, ...], keep: bool) -> Page:
         """A page with room for this many decisions whose beliefs have this shape, and are to be kept or not."""
         last = self.last
@@ -128,7 +154,7 @@ class Journal:
             not keep or len(last.beliefs) == len(last.facts)
         )
         if not suits or last.used + count > len(last.facts):
-            size = max(count, min(max(2 * last.used, _FIRST_PAGE), _LARGEST_PAGE, self.history))
+            size = max(count, min(max(2 * last.used, _FIRST_PAGE), _LARGEST_PAGE, 1 + self.history // 8))
             facts, contexts = np.full((size, 3), np.nan), np.empty((size, last.contexts.shape[1]))
             beliefs = np.zeros((size if keep else 1, *shape))
             self.last = Page(last.owner, last.sign, family, self.made, facts, contexts, beliefs)

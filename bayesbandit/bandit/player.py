@@ -1,5 +1,6 @@
 """A model and a policy at work on some replicates: one for a live agent, many for an experiment."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -10,9 +11,6 @@ import numpy as np
 from bayesbandit.bandit import steps
 from bayesbandit.bandit.learners import RowsLearner
 from bayesbandit.bandit.roster import Roster
-from bayesbandit.conjugate.curves import STUDENT
-from bayesbandit.conjugate.linear import LinearLearner
-from bayesbandit.conjugate.linear_factor import SHARED
 from bayesbandit.conjugate.normal import Normal
 from bayesbandit.conjugate.online import UNUSED, IndependentLearner, TallyLearner
 from bayesbandit.core.arrays import Floats, Ints
@@ -104,22 +102,19 @@ class Player:
     def compiled(self) -> TallyLearner | None:
         """The learner, if whole steps can be made in one compiled call."""
         learner = self.learner
-        if isinstance(learner, TallyLearner) and not learner.settings[SHARED] and self.rule[KIND] != GIVEN:
+        if isinstance(learner, TallyLearner) and self.rule[KIND] != GIVEN:
             return learner
         return None
 
     @property
     def belief_shape(self) -> tuple[int, int]:
-        return 3 if getattr(self.learner, "family", STUDENT) == STUDENT else 2, len(self.roster.arms)
+        learner, arms = self.learner, len(self.roster.arms)
+        return learner.belief_fields(arms) if isinstance(learner, TallyLearner) else 3, arms
 
     @property
     def bytes_a_decision(self) -> int:
         """In the log: three facts, the context and, for a Thompson draw, the beliefs behind it."""
-        (fields, arms), shared = (
-            self.belief_shape,
-            isinstance(self.learner, TallyLearner) and not self.compiled,
-        )
-        kept = (fields + arms * shared) * arms if self.rule[KIND] == THOMPSON else 0
+        kept = math.prod(self.belief_shape) if self.rule[KIND] == THOMPSON else 0
         return 8 * (3 + len(self.learner.inputs.names) + kept)
 
     def reading(self, inputs: Inputs) -> Self:
@@ -130,7 +125,8 @@ class Player:
 
     @contextmanager
     def offering(self, available: Any) -> Iterator[None]:
-        self.board[:, ACTIVE] = self.roster.active if available is None else self.roster.offered(available)
+        if available is not None:
+            self.board[:, ACTIVE] = self.roster.offered(available)
         try:
             yield
         finally:
@@ -138,8 +134,7 @@ class Player:
 
     def in_parts(self, contexts: Floats) -> Iterator[tuple[int, Floats]]:
         """Runs of contexts that are few enough to predict at once, each with its first row's number."""
-        width = self.state["factors"].shape[-1] if isinstance(self.learner, LinearLearner) else 4
-        size = max(min(_CELLS_AT_ONCE // (len(self.roster.arms) * width), 2048), 1)
+        size = max(min(_CELLS_AT_ONCE // (math.prod(self.belief_shape) + contexts.shape[1]), 2048), 1)
         size = 64 if isinstance(self.learner, RowsLearner) and contexts.shape[1] else size
         return ((first, contexts[first : first + size]) for first in range(0, len(contexts), size))
 

@@ -34,6 +34,13 @@ def arm_names(arms: Any) -> tuple[Arm, ...]:
     return names
 
 
+def _listed(arms: Any) -> list[Any]:
+    arms = arms.tolist() if hasattr(arms, "tolist") else arms
+    if type(arms) is list:
+        return arms
+    return [arms] if isinstance(arms, str) or not isinstance(arms, Iterable) else list(arms)
+
+
 @dataclass(frozen=True)
 class Roster:
     """Arms are slots that are only ever appended."""
@@ -71,17 +78,14 @@ class Roster:
         active[self.slots(self.retired)] = False
         return active
 
-    @property
+    @cached_property
     def limited(self) -> bool:
         return bool((self.floor > 0).any() or (self.cap < 1).any())
 
     def slots(self, arms: Any) -> Ints:
         """The slots of one arm or of many."""
-        arms = [arms] if isinstance(arms, str) or not isinstance(arms, Iterable) else arms
         try:
-            return np.fromiter(
-                map(self._slots.__getitem__, arms.tolist() if hasattr(arms, "tolist") else arms), np.int64
-            )
+            return np.fromiter(map(self._slots.__getitem__, _listed(arms)), np.int64)
         except KeyError as error:
             raise InputError(
                 f"There is no arm {error.args[0]!r}. {suggest(error.args[0], self.arms)}"
@@ -93,18 +97,16 @@ class Roster:
         """The arms that one request may get. Retired arms are never among them."""
         mask = self.active
         if available is not None:
-            if getattr(getattr(available, "dtype", None), "kind", "") == "b" or (
-                isinstance(available, list | tuple) and any(isinstance(arm, bool) for arm in available)
-            ):
+            if not {bool, np.bool_}.isdisjoint(map(type, names := _listed(available))):
                 raise InputError("available must list the arms' names, not True and False.")
-            mask = np.zeros_like(mask)
-            mask[self.slots(available)] = True
+            mask = np.zeros(len(mask), bool)
+            mask[self.slots(names)] = True
             mask &= self.active
-        if not mask.any():
+        if not np.count_nonzero(mask):
             raise InputError("That leaves no arm to choose.")
-        if (least := self.floor[mask].sum()) > 1 + 1e-9:
+        if self.limited and (least := self.floor @ mask) > 1 + 1e-9:
             raise InputError(f"The arms' min shares would add up to {least:g}, which is more than 1.")
-        if (most := self.cap[mask].sum()) < 1 - 1e-9:
+        if self.limited and (most := self.cap @ mask) < 1 - 1e-9:
             raise InputError(
                 f"The max shares of the arms on offer would add up to {most:g}, which is less than 1."
             )

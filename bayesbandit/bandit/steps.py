@@ -9,11 +9,12 @@ import math
 import numpy as np
 
 from bayesbandit.bandit.journal import ARM, PROBABILITY, REWARD
+from bayesbandit.conjugate.beliefs import OTHER
 from bayesbandit.conjugate.linear_factor import believe_linear
 from bayesbandit.conjugate.online import FAMILY, UNUSED, learn_one
 from bayesbandit.conjugate.tally import believe_independent
 from bayesbandit.core.arrays import Floats, Ints
-from bayesbandit.core.jit import inlined, leaf
+from bayesbandit.core.jit import inlined, leaf, pasted_leaf
 from bayesbandit.core.philox import Address
 from bayesbandit.core.seeds import Purpose
 from bayesbandit.core.support import LARGEST_OUTCOME
@@ -28,15 +29,36 @@ def _address(seed: int, step: int, replicate: int) -> Address:
     return seed, int(np.int64(_ASSIGNMENT)), step, int(np.int64(replicate))
 
 
-@leaf
-def choose_one(
+@pasted_leaf
+def believe_one(
     model: Floats,
-    rule: Floats,
     tally: Floats,
-    board: Floats,
     factors: Floats | None,
     extent: Floats,
     row: Floats,
+    x: Floats,
+    beliefs: Floats,
+) -> bool:
+    """False for a context that is not finite. Beliefs of the family OTHER come filled in."""
+    if factors is not None:
+        for value in x:
+            if not abs(value) <= LARGEST_OUTCOME:
+                return False
+        believe_linear(model, tally, factors, extent, x, row, beliefs)
+    elif model[FAMILY] != OTHER:
+        believe_independent(int(model[FAMILY]), tally, beliefs)
+    return True
+
+
+@leaf
+def choose_one(
+    model: Floats,
+    tally: Floats,
+    factors: Floats | None,
+    extent: Floats,
+    row: Floats,
+    rule: Floats,
+    board: Floats,
     x: Floats,
     beliefs: Floats,
     facts: Floats,
@@ -46,13 +68,8 @@ def choose_one(
 ) -> int:
     """Make a decision and log it at this place of a page. Gives −1 for a context that is not finite."""
     family, kept = int(model[FAMILY]), beliefs[min(place, len(beliefs) - 1)]
-    if factors is None:
-        believe_independent(family, tally, kept)
-    else:
-        for value in x:
-            if not abs(value) <= LARGEST_OUTCOME:
-                return -1
-        believe_linear(model, tally, factors, extent, x, row, kept)
+    if not believe_one(model, tally, factors, extent, row, x, kept):
+        return -1
     arm, probability = decide(rule, family, kept, tally, board, _address(seed, step, 0))
     facts[place, ARM], facts[place, PROBABILITY] = arm, probability
     return arm
@@ -61,12 +78,12 @@ def choose_one(
 @leaf
 def update_one(
     model: Floats,
-    rule: Floats,
     tally: Floats,
-    board: Floats,
     factors: Floats | None,
     extent: Floats,
     row: Floats,
+    rule: Floats,
+    board: Floats,
     recent: Floats,
     x: Floats,
     facts: Floats,

@@ -35,17 +35,23 @@ _SLOTS = 8
 def pack(posterior: Posterior) -> tuple[int, Floats]:
     """The family, and beliefs by (replicate, field, arm)."""
     if isinstance(posterior, BetaPosterior):
-        return BETA, np.stack([posterior.a, posterior.b], axis=1)
+        return BETA, _fields(posterior.a, posterior.b)
     if isinstance(posterior, GammaPosterior):
-        return GAMMA, np.stack([posterior.shape, posterior.rate], axis=1)
+        return GAMMA, _fields(posterior.shape, posterior.rate)
     if isinstance(posterior, StudentPosterior):
-        fields = np.broadcast_arrays(posterior.location, posterior.scale, posterior.degrees)
-        return STUDENT, np.ascontiguousarray(np.stack(fields, axis=1, dtype=np.float64))
+        return STUDENT, _fields(posterior.location, posterior.scale, posterior.degrees)
     if isinstance(posterior, CorrelatedPosterior):
         joined = np.concatenate([pack(posterior.marginal)[1], posterior.root.mT], axis=1)
         return CORRELATED, np.ascontiguousarray(joined)
     mean, sd = posterior.mean(), np.where(posterior.proper, posterior.sd(), np.nan)
-    return OTHER, np.ascontiguousarray(np.stack([mean, sd, mean], axis=1, dtype=np.float64))
+    return OTHER, _fields(mean, sd, mean)
+
+
+def _fields(*parts: Floats) -> Floats:
+    beliefs = np.empty((len(parts[0]), len(parts), parts[0].shape[1]))
+    for field, part in enumerate(parts):
+        beliefs[:, field] = part
+    return beliefs
 
 
 def unpack(family: int, beliefs: Floats) -> Posterior:

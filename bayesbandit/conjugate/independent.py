@@ -1,5 +1,6 @@
 """Posteriors whose arms are independent and of one family."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
@@ -67,12 +68,11 @@ class IndependentPosterior(Posterior):
 
     def _usable(self, active: Mask) -> Mask:
         """The mask, with replicates cleared in which an active arm is not yet proper."""
-        comparable = self.comparable(active)
-        return np.require(active if comparable.all() else active & comparable[:, None], bool, ["C", "W"])
+        return np.bitwise_and(active, self.comparable(active)[:, None], order="C")
 
 
 def _resolved(chance: Floats) -> Floats:
-    if np.isnan(chance).any():
+    if math.isnan(chance.sum()):
         raise FitError(
             "The arms' posteriors are too extreme to compare accurately. "
             "Check the priors, and outcomes whose spread is vanishingly small beside their size."

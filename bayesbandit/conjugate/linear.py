@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from bayesbandit.conjugate import linear_factor as linear
+from bayesbandit.conjugate.beliefs import CORRELATED
+from bayesbandit.conjugate.curves import STUDENT
 from bayesbandit.conjugate.linear_export import export_linear
 from bayesbandit.conjugate.linear_fit import LinearFit, fit_behind
 from bayesbandit.conjugate.online import TallyLearner
@@ -20,7 +22,7 @@ from bayesbandit.core.arrays import Floats
 from bayesbandit.core.checks import check_number
 from bayesbandit.core.data import Data, Rows
 from bayesbandit.core.errors import ModelError, listed
-from bayesbandit.core.learner import Features, Inputs, State
+from bayesbandit.core.learner import Features, Inputs, State, settled
 from bayesbandit.core.model import Effort, Model
 from bayesbandit.core.posterior import Posterior
 from bayesbandit.core.streams import Streams
@@ -35,9 +37,10 @@ _MOST_CELLS = 250_000_000
 class GaussianLinear(Model):
     """Each arm has its own slopes on `features`, and all arms have the same on `shared`.
 
-    Either is a count, names, or names each with its labels (None for a number). Each arm has its own noise
-    unless some features are shared. By default no decision depends on any variable's units or origin:
-    intercepts and shared coefficients are flat, and a slope is Normal(0, σ² / (weight × (range / 4)²)).
+    Either is a count, names, names each with its labels (None for a number), or a DataFrame of typical contexts.
+    Each arm has its own noise unless some features are shared. By default no decision depends on any variable's
+    units or origin: intercepts and shared coefficients are flat, and a slope is
+    Normal(0, σ² / (weight × (range / 4)²)).
     """
 
     features: Features = 0
@@ -54,6 +57,8 @@ class GaussianLinear(Model):
     """Gives every coefficient, intercepts too, the ridge prior Normal(0, σ² / precision) instead."""
 
     def __post_init__(self) -> None:
+        for name in ("features", "shared"):
+            object.__setattr__(self, name, settled(getattr(self, name)))
         for name, least, most in (("sd", 1e-100, 1e100), ("df", 1e-3, 1e9), ("precision", 1e-100, 1e100)):
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name), least, most)
@@ -99,7 +104,7 @@ class GaussianLinear(Model):
         )[..., 1:]
         streams = Streams.of(0, len(data.arm))
         state = learner.learn(learner.init(data.arms, streams), data.arm, data.outcome, context, streams)
-        return replace(learner.fit(state), effort=effort, borrow=False).posterior()
+        return learner.fit(state).reported(effort)
 
     def to_arviz(self, posterior: Posterior, rows: Rows, streams: Streams, draws: int) -> "DataTree":
         return self._learner(rows).export({}, posterior, rows, streams, draws)
@@ -118,6 +123,14 @@ class LinearLearner(TallyLearner):
     def inputs(self) -> Inputs:
         return self.reads
 
+    @property
+    def family(self) -> int:
+        return CORRELATED if Inputs.of(self.model.shared).names else STUDENT
+
+    def belief_fields(self, arms: int) -> int:
+        shared = int(self.settings[linear.SHARED])
+        return 3 + (shared and arms + shared)
+
     @cached_property
     def settings(self) -> Floats:
         settings, model = super().settings, self.model
@@ -130,6 +143,7 @@ class LinearLearner(TallyLearner):
         settings[linear.INTERCEPT], settings[linear.WEIGHT] = bool(model.intercept), model.weight
         settings[linear.PRECISION], settings[linear.NOISE_SD] = model.precision or 0, model.sd or 0
         settings[linear.NOISE_DF] = 0 if model.sd is None else model.df or np.inf
+        settings[linear.BORROW] = True
         return settings
 
     def init(self, arms: Sequence[str], streams: Streams) -> State:
@@ -151,20 +165,21 @@ class LinearLearner(TallyLearner):
         for r, block in np.ndindex(factors.shape[:2]):
             spare = np.empty(factors.shape[-1])
             linear.fade_factor(self.settings, state["extent"][r], factors[r, block], 0.0, spare)
-        kept = np.append(np.arange(old.shape[-1] - 1), -1)
+        last = int(self.settings[linear.SHARED]) + 1
+        kept = np.r_[: old.shape[-1] - last, -last:0]
         factors[:, : old.shape[1], kept[:, None], kept] = old
         return super().add_arms(state, arms, streams) | {"factors": factors}
 
     def fit(self, state: State) -> LinearFit:
         arrays = state["tally"], state["factors"], state["extent"]
-        return LinearFit(*arrays, tuple(self.settings.tolist()), self.inputs, "simulation", borrow=True)
+        return LinearFit(*arrays, tuple(self.settings.tolist()), self.inputs, "simulation")
 
     def predict(self, state: State, context: Floats, streams: Streams) -> Posterior:
         return self.fit(state).predict(self.features(context))
 
     def overall(self, state: State, streams: Streams) -> Posterior:
         frozen = {name: state[name].copy() for name in ("tally", "factors", "extent")}
-        return replace(self.fit(frozen), effort="decision", borrow=False).posterior()
+        return self.fit(frozen).reported("decision")
 
     def export(
         self, state: State, posterior: Posterior, rows: Rows, streams: Streams, draws: int

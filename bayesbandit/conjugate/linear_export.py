@@ -74,7 +74,8 @@ def _draw(fit: LinearFit, streams: Streams, draws: int) -> Parameters:
         .reshape(CHAINS, draws, blocks)
         .repeat(arms // blocks, axis=2)
     )
-    shared, by_arm = joined[..., : fit.shared], joined[..., fit.shared :].reshape(CHAINS, draws, arms, -1)
+    by_arm, shared = np.split(joined, [joined.shape[2] - fit.shared], axis=2)
+    by_arm = by_arm.reshape(CHAINS, draws, arms, -1)
     first = int(fit.settings[linear.INTERCEPT])
     parameters = {
         "intercept": by_arm[..., :first].sum(axis=3),

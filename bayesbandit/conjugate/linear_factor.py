@@ -1,8 +1,8 @@
 """One replicate's linear regression, kept as the triangular factor R of [X y] and changed a row at a time.
 
 There is a factor for each arm, with columns (intercept, features, y). With shared features there is one in all,
-with columns (shared features, then each arm's intercept and features, y). A column whose pivot is 0 has met
-neither data nor a prior, and is left out.
+with columns (each arm's intercept and features, then shared features, y): in that order, one arm's rows never
+touch another's columns. A column whose pivot is 0 has met neither data nor a prior, and is left out.
 """
 
 import math
@@ -15,7 +15,7 @@ from bayesbandit.core.arrays import Floats
 from bayesbandit.core.jit import leaf, pasted_leaf
 
 # Places in a model's settings, after those that every conjugate model has.
-INTERCEPT, SHARED, SHARED_RANK, PRECISION, WEIGHT, NOISE_SD, NOISE_DF, SETTINGS = range(5, 13)
+INTERCEPT, SHARED, SHARED_RANK, PRECISION, WEIGHT, NOISE_SD, NOISE_DF, BORROW, SETTINGS = range(5, 14)
 ORIGIN, LOW, HIGH, MEAN = range(4)
 """Fields of `extent`: where each feature is measured from, and the range and mean that it has shown."""
 
@@ -64,14 +64,13 @@ def fill_row(model: Floats, extent: Floats, arm: int, x: Floats, reward: float, 
     """Write one row of [X y], and give the index of its factor."""
     shared, intercept = int(model[SHARED]), int(model[INTERCEPT])
     own = len(x) - shared
-    start = shared + arm * (own + intercept) if shared else 0
+    start = arm * (own + intercept) if shared else 0
     for column in range(len(row)):
         row[column] = 0
     row[start] = intercept
     for feature in range(len(x)):
-        row[start + intercept + feature if feature < own else feature - own] = (
-            x[feature] - extent[ORIGIN, feature]
-        )
+        column = feature + (start + intercept if feature < own else len(row) - 1 - len(x))
+        row[column] = x[feature] - extent[ORIGIN, feature]
     row[-1] = reward
     return 0 if shared else arm
 
@@ -80,17 +79,19 @@ def fill_row(model: Floats, extent: Floats, arm: int, x: Floats, reward: float, 
 def add_prior(model: Floats, extent: Floats, factor: Floats, share: float, only: int, row: Floats) -> None:
     """Absorb a share of the prior: of all of it if `only` is −1, or else of that feature's coefficients."""
     shared, intercept = int(model[SHARED]), int(model[INTERCEPT])
-    own = extent.shape[1] - shared
+    own, first_shared = extent.shape[1] - shared, len(row) - 1 - shared
     for column in range(len(row)):
         row[column] = 0
     for column in range(len(row) - 1):
-        feature = own + column if column < shared else (column - shared) % (own + intercept) - intercept
+        feature = (
+            column % (own + intercept) - intercept if column < first_shared else own + column - first_shared
+        )
         if only >= 0 and feature != only:
             continue
         if model[PRECISION] > 0:
             row[column] = math.sqrt(share * model[PRECISION])
         elif feature >= 0 and extent[HIGH, feature] > extent[LOW, feature]:
-            weight = _SHARED_WEIGHT if column < shared else model[WEIGHT]
+            weight = model[WEIGHT] if column < first_shared else _SHARED_WEIGHT
             row[column] = math.sqrt(share * weight) * (extent[HIGH, feature] - extent[LOW, feature]) / 4
         absorb(factor, row)
 
@@ -111,6 +112,16 @@ def widen(model: Floats, extent: Floats, factors: Floats, x: Floats, row: Floats
 
 
 @leaf
+def measure_afresh(model: Floats, extent: Floats, x: Floats) -> None:
+    """Take the features' origins and ranges from these rows alone. The factors must then be made afresh too."""
+    for feature in range(0 if model[PRECISION] > 0 else x.shape[1]):
+        low = high = extent[ORIGIN, feature] = x[-1, feature] if model[INTERCEPT] else 0.0
+        for n in range(len(x)):
+            low, high = min(low, x[n, feature]), max(high, x[n, feature])
+        extent[LOW, feature], extent[HIGH, feature] = low, high
+
+
+@leaf
 def fade_factor(model: Floats, extent: Floats, factor: Floats, discount: float, row: Floats) -> None:
     """γ RᵀR + (1 − γ) prior, so that a direction without data returns to its prior and no further."""
     kept = math.sqrt(discount)
@@ -122,11 +133,12 @@ def fade_factor(model: Floats, extent: Floats, factor: Floats, discount: float, 
 
 @pasted_leaf
 def project(factor: Floats, row: Floats) -> tuple[float, float]:
-    """xᵀb and xᵀ(RᵀR)⁻¹x for a row whose last entry is 0, by forward substitution."""
+    """xᵀb and xᵀ(RᵀR)⁻¹x for a row whose last entry is 0, by forward substitution. The row is left as R⁻ᵀx."""
     leverage = 0.0
     for j in range(len(row) - 1):
-        if row[j] != 0 and factor[j, j] > 0:
-            solved, upper, lower = row[j] * (1 / factor[j, j]), factor[j, j + 1 :], row[j + 1 :]
+        if row[j] != 0:
+            solved = row[j] * (1 / factor[j, j]) if factor[j, j] > 0 else 0.0
+            upper, lower, row[j] = factor[j, j + 1 :], row[j + 1 :], solved
             leverage += solved * solved
             for k in range(len(lower)):
                 lower[k] -= solved * upper[k]
@@ -150,16 +162,50 @@ def noise(model: Floats, tally: Floats, factor: Floats, arm: int) -> tuple[float
     return math.sqrt(squares / degrees) if squares > ROUNDING**2 * size else 0.0, degrees
 
 
+@pasted_leaf
+def pooled_sd(model: Floats, tally: Floats, factors: Floats) -> float:
+    """The noise of all arms together, where the arms borrow it, and else 0.
+
+    n quiet rewards leave room for a rare large one. So for choices, no arm's noise is less than this over n:
+    otherwise an arm that seldom pays would be written off, for good, after two or three pulls.
+    """
+    squares, count = 0.0, 0.0
+    for arm in range(len(factors) if model[BORROW] and not (model[NOISE_DF] or model[SHARED]) else 0):
+        squares, count = squares + factors[arm, -1, -1] ** 2, count + tally[COUNT, arm]
+    return math.sqrt(squares / count) if count else 0.0
+
+
+@pasted_leaf
+def doubt(model: Floats, tally: Floats, factor: Floats, arm: int, pooled: float) -> tuple[float, float, bool]:
+    """`noise` with what the arm borrows from the others, and whether all of it is borrowed."""
+    sd, degrees = noise(model, tally, factor, arm)
+    if sd == 0:
+        return borrowed_sd(tally, arm) if model[BORROW] else math.nan, degrees, True
+    least = pooled / max(tally[COUNT, arm], 1.0)
+    return least if sd < least else sd, degrees, False
+
+
 @leaf
 def believe_linear(
     model: Floats, tally: Floats, factors: Floats, extent: Floats, x: Floats, row: Floats, beliefs: Floats
 ) -> None:
-    """Each arm's Student distribution at x. One whose rewards have not varied shows no slopes to doubt."""
-    for arm in range(tally.shape[1]):
+    """Each arm's Student distribution at x. One whose rewards have not varied shows no slopes to doubt.
+
+    Arms that share coefficients also get a root: a direction for each arm, then one for each shared feature.
+    """
+    arms, shared, pooled = tally.shape[1], int(model[SHARED]), pooled_sd(model, tally, factors)
+    for arm in range(arms):
         factor = factors[fill_row(model, extent, arm, x, 0.0, row)]
         location, leverage = project(factor, row)
-        sd, degrees = noise(model, tally, factor, arm)
-        scale = sd * math.sqrt(max(leverage, LEAST_LEVERAGE))
-        if sd == 0:
-            scale = borrowed_sd(tally, arm) / math.sqrt(tally[COUNT, arm])
+        sd, degrees, borrowed = doubt(model, tally, factor, arm, pooled)
+        scale = sd * math.sqrt(1 / tally[COUNT, arm] if borrowed else max(leverage, LEAST_LEVERAGE))
         beliefs[0, arm], beliefs[1, arm], beliefs[2, arm] = location, scale, degrees
+        if shared:
+            own, first_shared = LEAST_LEVERAGE, len(row) - 1 - shared
+            for column in range(first_shared):
+                own += row[column] ** 2
+            for other in range(arms):
+                beliefs[3 + other, arm] = 0
+            beliefs[3 + arm, arm] = scale if borrowed else sd * math.sqrt(own)
+            for feature in range(shared):
+                beliefs[3 + arms + feature, arm] = 0.0 if borrowed else sd * row[first_shared + feature]

@@ -7,10 +7,12 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from bayesbandit.conjugate import linear_factor as linear
-from bayesbandit.conjugate.correlated import CorrelatedPosterior
+from bayesbandit.conjugate.beliefs import CORRELATED, unpack
+from bayesbandit.conjugate.correlated import TOLERANCES, CorrelatedPosterior
+from bayesbandit.conjugate.curves import STUDENT
 from bayesbandit.conjugate.linear_update import Coefficients
 from bayesbandit.conjugate.normal import StudentPosterior
-from bayesbandit.conjugate.tally import COUNT, borrowed_sd
+from bayesbandit.conjugate.tally import COUNT
 from bayesbandit.core.arrays import Floats, Mask, Replicated
 from bayesbandit.core.jit import leaf
 from bayesbandit.core.learner import Inputs
@@ -26,8 +28,6 @@ class LinearFit(Replicated):
     settings: tuple[float, ...]
     inputs: Inputs
     effort: Effort = "decision"
-    borrow: bool = False
-    """Whether an arm whose rewards have not varied borrows the spread of all rewards."""
 
     @property
     def shared(self) -> int:
@@ -37,7 +37,11 @@ class LinearFit(Replicated):
         """By (replicate, arm): the noise's scale (NaN if improper), its degrees, and whether it is borrowed."""
         sd, degrees, borrowed = np.empty((3, *self.tally.shape[::2]))
         _noise_rows(np.array(self.settings), self.tally, self.factors, sd, degrees, borrowed)
-        return np.where(sd == 0, borrowed if self.borrow else np.nan, sd), degrees, sd == 0
+        return sd, degrees, borrowed > 0
+
+    def reported(self, effort: Effort) -> Posterior:
+        """The model's exact posterior, in which no arm borrows another's noise as it does for choices."""
+        return replace(self, settings=(*self.settings[: linear.BORROW], 0.0), effort=effort).posterior()
 
     def coefficients(self, block: int) -> Coefficients:
         """One factor's coefficients, for features measured from their origin."""
@@ -45,56 +49,41 @@ class LinearFit(Replicated):
         noise = np.fmax.reduce(sd, axis=1) if self.shared else sd[:, block]
         return Coefficients.from_factor(factor, noise, degrees[:, block], noise > 0)
 
-    def design(self, x: Floats) -> Floats:
-        """Features by (replicate, row, feature) as the columns of a factor; with an arm axis if there is only one."""
-        x, arms = x - self.extent[:, None, linear.ORIGIN], self.tally.shape[2]
-        own = x[..., : x.shape[2] - self.shared]
-        own = np.concatenate([np.ones((*x.shape[:2], int(self.settings[linear.INTERCEPT]))), own], axis=2)
-        if not self.shared:
-            return own
-        apart = (np.eye(arms)[:, :, None] * own[:, :, None, None]).reshape(*x.shape[:2], arms, -1)
-        return np.concatenate([x[:, :, None, -self.shared :].repeat(arms, axis=2), apart], axis=3)
-
     def predict(self, x: Floats) -> Posterior:
         """The posterior at features by (replicate, row, feature), with replicate × row along its first axis."""
-        (replicates, rows, _), arms = x.shape, self.tally.shape[2]
-        if self.shared:
-            each = np.arange(replicates).repeat(rows)
-            design = self.design(x).reshape(len(each), arms, -1)
-            fitted = self.coefficients(0)
-            joint = (fitted.take(each) if replicates > 1 else fitted).rewards(design, effort=self.effort)
-            return replace(joint, location=np.where(self.noise()[0][each] > 0, joint.location, np.nan))
-        if rows < 32 + self.factors.shape[-1]:
-            beliefs, spare = np.empty((replicates, rows, 3, arms)), np.empty(self.factors.shape[-1])
-            x = np.require(x, np.float64, ["C", "W"])
-            _believe_rows(np.array(self.settings), self.tally, self.factors, self.extent, x, spare, beliefs)
-            location, scale, degrees = beliefs.transpose(2, 0, 1, 3)
-            scale = scale if self.borrow else np.where(self.noise()[0][:, None] > 0, scale, np.nan)
+        (replicates, rows, _), arms, size = x.shape, self.tally.shape[2], self.factors.shape[-1]
+        beliefs = np.empty((replicates, rows, 3 + (self.shared and arms + self.shared), arms))
+        if self.shared or rows < 32 + size // 16:
+            x, settings = np.require(x, np.float64, ["C", "W"]), np.array(self.settings)
+            _believe_rows(settings, self.tally, self.factors, self.extent, x, np.empty(size), beliefs)
         else:
-            design, (sd, degrees, borrowed) = self.design(x), self.noise()
-            (location, leverage), degrees = (
-                np.empty((2, replicates, arms, rows)),
-                degrees[:, None].repeat(rows, axis=1),
-            )
-            # One buffer serves all arms: fresh memory would cost as much as the arithmetic.
-            solved = np.empty(design.shape[1:])
-            for r, arm in np.ndindex(replicates, arms):
-                factor = self._pivoted(self.factors[r, arm])
-                inverse = lapack.dtrtri(factor[:-1, :-1])[0]
-                solved[:] = design[r]
-                solved = blas.dtrmm(1.0, inverse, solved.T, trans_a=True, overwrite_b=True).T
-                location[r, arm], leverage[r, arm] = (
-                    solved @ factor[:-1, -1],
-                    np.einsum("np,np->n", solved, solved),
-                )
-            leverage[borrowed] = 1 / self.tally[:, COUNT][borrowed, None]
-            location, scale = (
-                location.mT,
-                sd[:, None] * np.sqrt(np.maximum(leverage.mT, linear.LEAST_LEVERAGE)),
-            )
-        return StudentPosterior(
-            *(np.ascontiguousarray(part).reshape(-1, arms) for part in (location, scale, degrees))
+            self._believe_by_inverse(x, beliefs)
+        found = unpack(CORRELATED if self.shared else STUDENT, beliefs.reshape(-1, *beliefs.shape[2:]))
+        return (
+            replace(found, tolerance=TOLERANCES[self.effort])
+            if isinstance(found, CorrelatedPosterior)
+            else found
         )
+
+    def _believe_by_inverse(self, x: Floats, beliefs: Floats) -> None:
+        """What `believe_linear` gives for separate arms, but quicker for many rows."""
+        intercept, (sd, degrees, borrowed) = int(self.settings[linear.INTERCEPT]), self.noise()
+        # One buffer serves all arms: fresh memory would cost as much as the arithmetic.
+        design, solved = np.ones((2, x.shape[1], intercept + x.shape[2]))
+        for r in range(len(x)):
+            np.subtract(x[r], self.extent[r, linear.ORIGIN], out=design[:, intercept:])
+            for arm, factor in enumerate(map(self._pivoted, self.factors[r])):
+                solved[:] = design
+                inverse = lapack.dtrtri(factor[:-1, :-1])[0]
+                solved = blas.dtrmm(1.0, inverse, solved.T, trans_a=True, overwrite_b=True).T
+                leverage = (
+                    1 / self.tally[r, COUNT, arm]
+                    if borrowed[r, arm]
+                    else np.einsum("np,np->n", solved, solved)
+                )
+                beliefs[r, :, 0, arm] = solved @ factor[:-1, -1]
+                beliefs[r, :, 1, arm] = sd[r, arm] * np.sqrt(np.maximum(leverage, linear.LEAST_LEVERAGE))
+        beliefs[:, :, 2] = degrees[:, None]
 
     @staticmethod
     def _pivoted(factor: Floats) -> Floats:
@@ -147,10 +136,10 @@ def _noise_rows(
     model: Floats, tally: Floats, factors: Floats, sd: Floats, degrees: Floats, borrowed: Floats
 ) -> None:
     for r in range(len(tally)):
+        pooled = linear.pooled_sd(model, tally[r], factors[r])
         for arm in range(tally.shape[2]):
             factor = factors[r, min(arm, factors.shape[1] - 1)]
-            sd[r, arm], degrees[r, arm] = linear.noise(model, tally[r], factor, arm)
-            borrowed[r, arm] = borrowed_sd(tally[r], arm) if sd[r, arm] == 0 else 0.0
+            sd[r, arm], degrees[r, arm], borrowed[r, arm] = linear.doubt(model, tally[r], factor, arm, pooled)
 
 
 @leaf

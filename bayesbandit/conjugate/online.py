@@ -1,6 +1,7 @@
 """Conjugate models as learners: a reward at a time, with forgetting."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -90,11 +91,13 @@ def learn_one(
         if factors is not None:
             for feature in range(len(x)):
                 slot[2 + feature] = x[feature]
-        # Rounding errors never outlive a window.
-        if not sound or (learned + 1) % len(recent) == 0:
-            _relearn(
-                model, tally, recent, factors, extent, row, -1 if (learned + 1) % len(recent) == 0 else oldest
-            )
+        # Neither rounding errors nor an outlier's mark on the features' ranges outlive the next window.
+        wrapped = (learned + 1) % len(recent) == 0
+        if factors is not None:  # noqa: SIM102 - Numba drops this branch only if the test stands alone
+            if wrapped:
+                linear.measure_afresh(model, extent, recent[:, 2:])
+        if wrapped or not sound:
+            _relearn(model, tally, recent, factors, extent, row, -1 if wrapped else oldest)
 
 
 @leaf
@@ -148,6 +151,11 @@ def _learn_rows(
 ) -> None:
     for r in range(len(tally)):
         learned = first
+        if factors is not None:
+            # A wider range costs little while the factors are still diagonal, so all rows bring theirs first.
+            for n in range(0 if model[THRESHOLD] or recent.shape[1] else arm.shape[1]):
+                if not math.isnan(reward[r, n]):
+                    linear.widen(model, extent[r], factors[r], x[r, n], row)
         for n in range(arm.shape[1]):
             if not math.isnan(reward[r, n]):
                 if factors is None:
@@ -196,8 +204,11 @@ class TallyLearner(Learner):
         return 256
 
     @property
-    def family(self) -> int:
-        return STUDENT
+    @abstractmethod
+    def family(self) -> int: ...
+
+    def belief_fields(self, arms: int) -> int:
+        return 3 if self.family == STUDENT else 2
 
     @cached_property
     def settings(self) -> Floats:

@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesbandit.core.arrays import Floats, Ints
+from bayesbandit.core.arrays import Floats, Ints, Mask
 from bayesbandit.core.checks import check_count
 from bayesbandit.core.data import Rows
 from bayesbandit.core.errors import ModelError
@@ -47,12 +48,23 @@ class Inputs:
         names = tuple(features)
         if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
             raise ModelError(f"Features need different names, as text, not {names!r}.")
-        given = features.items() if isinstance(features, Mapping) else ()
-        levels = {name: tuple(map(str, labels)) for name, labels in given if labels is not None}
-        for name, labels in levels.items():
-            if not labels or len(set(labels)) < len(labels):
-                raise ModelError(f"The feature {name!r} needs a list of different labels.")
+        levels = {}
+        for name, given in features.items() if isinstance(features, Mapping) else ():
+            if given is not None:
+                listed = hasattr(given, "__len__") and not isinstance(given, str | type)
+                levels[name] = labels = tuple(map(str, given)) if listed else ()
+                if not labels or len(set(labels)) < len(labels):
+                    raise ModelError(
+                        f"The feature {name!r} needs a list of different labels, or None for a number."
+                    )
         return cls(names, levels)
+
+    @property
+    def features(self) -> Features:
+        """In the form that a model takes."""
+        if self.levels:
+            return {name: self.levels.get(name) for name in self.names}
+        return self.names if self.named else len(self.names)
 
     def columns(self, context: Floats) -> dict[str, Floats | Ints]:
         """The last axis as named columns."""
@@ -65,13 +77,17 @@ class Inputs:
         """The last axis with each label spread over one indicator a level."""
         if not self.levels:
             return context
-        parts = [
-            context[..., index, None] == np.arange(len(self.levels[name]))
-            if name in self.levels
-            else context[..., index, None]
-            for index, name in enumerate(self.names)
-        ]
-        return np.concatenate(parts, axis=-1, dtype=np.float64)
+        source, level, is_label = self._indicators
+        spread = context.take(source, axis=-1).astype(np.float64, copy=False)
+        np.equal(spread, level, out=spread, where=is_label)
+        return spread
+
+    @cached_property
+    def _indicators(self) -> tuple[Ints, Floats, Mask]:
+        """For each column of `one_hot`: its input, the code that it stands for, and whether it stands for one."""
+        codes = [range(len(self.levels[name])) if name in self.levels else [-1] for name in self.names]
+        level = np.concatenate(codes, dtype=np.float64)
+        return np.repeat(np.arange(len(codes)), list(map(len, codes))), level, level >= 0
 
     @property
     def one_hot_names(self) -> tuple[str, ...]:
@@ -80,6 +96,19 @@ class Inputs:
             for name in self.names
             for column in ([f"{name}[{label}]" for label in self.levels.get(name, ())] or [name])
         )
+
+
+def settled(features: Any) -> Features:
+    """Features as plain values of the model's own, which a saved agent can hold. A table gives its columns."""
+    if hasattr(features, "columns"):
+        features = {str(name): _labels_in(column) for name, column in features.items()}
+    return Inputs.of(features).features
+
+
+def _labels_in(column: Any) -> list[str] | None:
+    if column.dtype.kind in "biuf":
+        return None
+    return sorted(map(str, column.cat.categories if column.dtype == "category" else column.dropna().unique()))
 
 
 class Learner(ABC):

@@ -15,7 +15,7 @@ from bayesbandit.core.errors import FitError, ModelError
 from bayesbandit.core.learner import State
 from bayesbandit.core.posterior import Posterior
 from bayesbandit.core.streams import Streams
-from bayesbandit.neural import scales, stacking, training
+from bayesbandit.neural import exploration, scales, stacking, training
 from bayesbandit.neural.heads import Heads, cross_products, fit_heads, likelier_prior
 from bayesbandit.neural.memory import Held, by_replicate, empty_memory, joined, remember
 from bayesbandit.neural.posteriors import NeuralPosterior, matched
@@ -27,6 +27,8 @@ from bayesbandit.neural.training import Batches
 _DEGREES = 5.0
 # The first guess at the variance that the slopes explain, and the number of slopes that it is worth.
 _EXPLAINED, _EXPLAINED_WORTH = 4.0, 10.0
+# Neither model's variance allows for a curve that the network has missed. The more it is needed, the more it misses.
+_UNSEEN_DOUBT = 3.0
 _FIRST_PIECE, _LARGEST_PIECE = 32, 4096
 _FIRST_SQUARED_GRADIENT = 1e-3
 
@@ -70,12 +72,13 @@ class NeuralModel(NeuralSettings):
 
     def predict(self, state: State, context: Floats, streams: Streams) -> Posterior:
         mean, sd, _ = self._moments_at(state, context)
-        location = mean + self.sign * self.optimism * sd
+        boost = exploration.boost(state["paid"]).repeat(context.shape[1], axis=0)
+        location = mean + self.sign * self.optimism * boost * sd
         return NeuralPosterior(location, self.temperature * sd, np.full(sd.shape, _DEGREES), self.method)
 
     def describe(self, state: State, context: Floats, streams: Streams) -> Posterior:
-        mean, sd, dispute = self._moments_at(state, context)
-        return matched(mean, np.hypot(sd, dispute), self.binary, self.method)
+        mean, _, reported_sd = self._moments_at(state, context)
+        return matched(mean, reported_sd, self.binary, self.method)
 
     def overall(self, state: State, streams: Streams) -> Posterior:
         """Averaged over the remembered contexts."""
@@ -86,8 +89,8 @@ class NeuralModel(NeuralSettings):
             features, outputs = self._read(held, x)
             reading = Reading(features.mean(axis=0, keepdims=True), outputs.mean(axis=1, keepdims=True))
             parts.append(self._moments(held, x.mean(axis=0, keepdims=True), reading))
-        mean, sd, dispute = np.concatenate(parts, axis=1)
-        return matched(mean, np.hypot(sd, dispute), self.binary, self.method)
+        mean, _, reported_sd = np.concatenate(parts, axis=1)
+        return matched(mean, reported_sd, self.binary, self.method)
 
     @abstractmethod
     def _fresh_networks(self, arms: int, rng: np.random.Generator) -> Held:
@@ -136,6 +139,7 @@ class NeuralModel(NeuralSettings):
             "slope_variance": np.full(arms, _EXPLAINED / self.slopes),
             "errors": stacking.no_errors(arms),
             "noise": np.ones(arms),
+            "paid": exploration.nothing_paid(arms),
         }
 
     def _scaled(self, held: Held, context: Floats) -> Singles:
@@ -162,17 +166,14 @@ class NeuralModel(NeuralSettings):
         return np.concatenate(parts, axis=1)
 
     def _moments(self, held: Held, x: Singles, reading: Reading) -> tuple[Floats, Floats, Floats]:
-        """In the user's units: the mean, and the standard deviations within the two models and between them."""
+        """In the user's units: the mean, the standard deviation within the two models, and the one to report."""
         linear, linear_variance = Heads.held_in(held, "linear").at(self.for_linear(x))
         (neural, variance), (centre, scale) = self._network_moments(held, reading), held["reward_scale"]
         share, gap = float(held["share"]), neural - linear
         # The shares were earned on the arms that were played, and say nothing of whose doubts are right elsewhere.
-        within = np.sqrt((linear_variance + variance) / 2)
-        return (
-            centre + scale * (linear + share * gap),
-            scale * within,
-            scale * (share - share**2) ** 0.5 * gap,
-        )
+        within = (linear_variance + variance) / 2
+        total = (within + (share - share**2) * gap**2) * (1 + _UNSEEN_DOUBT * share)
+        return centre + scale * (linear + share * gap), scale * np.sqrt(within), scale * np.sqrt(total)
 
     def _record(
         self, held: Held, arm: Ints, reward: Floats, context: Floats
@@ -187,6 +188,7 @@ class NeuralModel(NeuralSettings):
         if held["varied"]:
             miss, gap = scale * (target - linear), scale * (neural - linear)
             held["errors"] = stacking.with_errors(held["errors"], arm, miss, gap)
+        held["paid"] = exploration.with_paid(held["paid"], arm, self.sign * reward)
         surprise = np.minimum(np.abs(target - neural), 10)
         remember(held, self.most_rows, context=context, arm=arm, reward=reward, surprise=surprise)
         return x, reading, target

@@ -10,7 +10,7 @@ import numpy as np
 
 from bayesbandit.core.checks import check_count, check_number
 from bayesbandit.core.errors import ModelError
-from bayesbandit.core.learner import Features, Inputs, Learner
+from bayesbandit.core.learner import Features, Inputs, Learner, settled
 from bayesbandit.core.support import Support
 from bayesbandit.neural.scales import Singles
 
@@ -39,8 +39,7 @@ class NeuralSettings(Learner):
     sign: int = field(default=1, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        if hasattr(self.features, "dtypes"):
-            object.__setattr__(self, "features", _features_of(self.features))
+        object.__setattr__(self, "features", settled(self.features))
         if not 0 < self.width <= MOST_INPUTS:
             raise ModelError(
                 f"A neural model takes 1 to {MOST_INPUTS:,} inputs, each label counted as one, not {self.width:,}."
@@ -108,13 +107,3 @@ class NeuralSettings(Learner):
         from bayesbandit.neural.compiled import compiled
 
         return compiled(self.network, self.width)
-
-
-def _features_of(table: Any) -> Features:
-    def labels(column: Any) -> tuple[str, ...]:
-        found = column.cat.categories if column.dtype == "category" else column.dropna().unique()
-        return tuple(sorted(map(str, found)))
-
-    return {
-        str(name): None if column.dtype.kind in "biuf" else labels(column) for name, column in table.items()
-    }

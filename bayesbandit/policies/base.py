@@ -63,9 +63,10 @@ class Policy:
         low = max(low, -np.inf if support is Support.REAL else 1e-300 if support is Support.POSITIVE else 0)
         high = min(high, 1 if support is Support.BINARY else np.inf)
         whole = support in (Support.BINARY, Support.COUNT)
-        # Limits apply to probabilities, so a single draw no longer serves.
-        kind = GIVEN if self.kind == THOMPSON and limited else self.kind
-        return np.array([kind, sign, limited, *self.parameters(support), low, high, whole], np.float64)
+        first, second = self.parameters(support)
+        # Limits and challengers go by the probabilities, so a single draw no longer serves.
+        kind = GIVEN if self.kind == THOMPSON and (limited or second) else self.kind
+        return np.array([kind, sign, limited, first, second, low, high, whole], np.float64)
 
     def init(self, replicates: int, arms: int) -> Floats:
         """Boards by (replicate, field, arm), with every arm active and unlimited."""
@@ -97,29 +98,31 @@ class Policy:
         if self.kind == layout.EXP3:
             decide.remember_rows(rule, learned, board, arm, reward, probability)
 
+    def _checked_weights(self, posterior: Posterior, active: Mask, step: Floats, sign: int) -> Floats:
+        """`weights` among those active arms that have a posterior."""
+        proper = posterior.proper
+        weights = np.asarray(self.weights(posterior, active & proper, step, sign), np.float64)
+        # The others' NaN may have spread, as it does through a softmax. Weights of 0 share equally.
+        weights = weights if proper.all() else np.where(np.isnan(weights), 0.0, weights)
+        if weights.shape != active.shape or not ((weights >= 0) & (weights < np.inf))[active & proper].all():
+            raise ModelError(
+                f"{type(self).__name__}.weights must give a number, 0 or more, for each row and arm."
+            )
+        return weights
+
     def _prepared(self, board: Floats, situation: Situation, may_draw: bool) -> tuple[Floats, int, Floats]:
         """The rule and beliefs, with whatever the kernels cannot work out from this posterior put in for them."""
         rule, (family, beliefs) = situation.rule, pack(situation.posterior)
         contexts, kind = len(beliefs) // len(board), rule[KIND]
-        weighed = kind == GIVEN or (kind == THOMPSON and (family == OTHER or not may_draw))
-        if weighed or (kind == layout.BAYES_UCB and family == OTHER):
+        if kind == THOMPSON and (family == OTHER or not may_draw):
+            rule = np.array([kind := GIVEN, *rule[1:]])
+        if kind == GIVEN or (kind == layout.BAYES_UCB and family == OTHER):
             active = (board[:, ACTIVE] > 0).repeat(contexts, axis=0)
             step = (situation.tally[:, COUNT].sum(axis=1, keepdims=True) + 1).repeat(contexts, axis=0)
-            asked = np.asarray(self.weights(situation.posterior, active, step, int(rule[SIGN])), np.float64)
-            if weighed:
-                self._check_weights(
-                    asked, active & ~(active & np.isnan(beliefs[:, 1])).any(axis=1, keepdims=True)
-                )
-                rule = np.array([GIVEN, *rule[1:]])
-                asked = asked / np.maximum(asked.max(axis=1, where=active, initial=0, keepdims=True), 1e-300)
+            ask = self._checked_weights if kind == GIVEN else self.weights
+            asked = ask(situation.posterior, active, step, int(rule[SIGN]))
             family, beliefs = OTHER, np.stack([beliefs[:, 0], beliefs[:, 1], asked], axis=1)
         return rule, family, beliefs.reshape(len(board), contexts, *beliefs.shape[1:])
-
-    def _check_weights(self, weights: Floats, used: Mask) -> None:
-        if weights.shape != used.shape or not ((weights >= 0) & (weights < np.inf))[used].all():
-            raise ModelError(
-                f"{type(self).__name__}.weights must give a number, 0 or more, for each row and arm."
-            )
 
 
 def refuse_contexts(policy: Policy, learner: Learner, instead: str) -> None:

@@ -49,8 +49,12 @@ def decide(
     rule: Floats, family: int, beliefs: Floats, tally: Floats, board: Floats, address: Address
 ) -> tuple[int, float]:
     """An arm and its probability. A Thompson draw gives NaN, and leaves in `beliefs` what P(best) needs."""
-    drawn = rule[KIND] == THOMPSON and not _waiting(rule, beliefs, tally, board)
+    drawn = rule[KIND] == THOMPSON
     if drawn:
+        if _waiting(rule, beliefs, tally, board):
+            arm, share = _any_active(board, address)
+            if math.isnan(beliefs[1, arm]):
+                return arm, share
         winner = _thompson_draw(rule, family, beliefs, board, address)
         if winner >= 0:
             return winner, math.nan
@@ -70,29 +74,28 @@ def decide(
 
 @leaf
 def fill_shares(rule: Floats, family: int, beliefs: Floats, tally: Floats, board: Floats) -> None:
-    """Every arm's probability. Arms that the rule cannot judge yet go first, the least tried of them."""
+    """Every arm's probability. Under an index, arms that it cannot judge yet go first, the least tried of them."""
     kind, arms, t, active = rule[KIND], board.shape[1], 1.0, 0.0
     for arm in range(arms):
         t += tally[COUNT, arm]
         active += board[ACTIVE, arm]
     if kind == EXP3:
         _exponential_weights(rule, t, active, board)
+    elif kind == GIVEN:
+        _share_by_weight(beliefs, active, board)
     elif kind == UNIFORM or _waiting(rule, beliefs, tally, board):
         for arm in range(arms):
             unjudged = _unjudged(rule, beliefs, tally, arm)
             board[SCORE, arm] = 0 if kind == UNIFORM else -tally[COUNT, arm] if unjudged else -math.inf
         _share_the_top(board)
-    elif kind == GIVEN:
-        for arm in range(arms):
-            board[SHARE, arm] = beliefs[2, arm]
     else:
         _index_scores(rule, family, beliefs, tally, t, board)
         _share_the_top(board)
-        if kind == GREEDY:
-            epsilon = rule[FIRST] * min(1.0, rule[SECOND] / t)
-            for arm in range(arms):
-                board[SHARE, arm] += epsilon * (board[ACTIVE, arm] / active - board[SHARE, arm])
-    if rule[LIMITED] or kind in (GIVEN, EXP3):
+    if kind == GREEDY:
+        epsilon = rule[FIRST] * min(1.0, rule[SECOND] / t)
+        for arm in range(arms):
+            board[SHARE, arm] += epsilon * (board[ACTIVE, arm] / active - board[SHARE, arm])
+    if rule[LIMITED] or kind == EXP3:
         for arm in range(arms):
             board[SCORE, arm], board[SHARE, arm], board[FREE, arm] = board[SHARE, arm], 0, board[ACTIVE, arm]
         fill_within(board[SCORE], board[FLOOR], board[CAP], board[FREE], board[SHARE])
@@ -112,8 +115,39 @@ def _waiting(rule: Floats, beliefs: Floats, tally: Floats, board: Floats) -> boo
 
 
 @leaf_part
+def _any_active(board: Floats, address: Address) -> tuple[int, float]:
+    active, chosen = 0.0, 0
+    for arm in range(board.shape[1]):
+        active += board[ACTIVE, arm]
+    left = uniforms(address, _PICK, 0)[1] * active
+    for arm in range(board.shape[1]):
+        chosen = arm if (left > 0) & (board[ACTIVE, arm] > 0) else chosen
+        left -= board[ACTIVE, arm]
+    return chosen, 1 / active
+
+
+@leaf_part
+def _share_by_weight(beliefs: Floats, active: float, board: Floats) -> None:
+    """An arm without a posterior gets an equal share, and the others divide the rest by their weights.
+
+    Were it to go first, it would take every request for as long as its rewards were on their way.
+    """
+    judged, top, total = 0.0, 0.0, 0.0
+    for arm in range(board.shape[1]):
+        board[FREE, arm] = board[ACTIVE, arm] * (not math.isnan(beliefs[1, arm]))
+        judged += board[FREE, arm]
+        top = max(top, beliefs[2, arm]) if board[FREE, arm] else top
+    for arm in range(board.shape[1]):
+        board[SHARE, arm] = beliefs[2, arm] / top if board[FREE, arm] and top > 0 else board[FREE, arm]
+        total += board[SHARE, arm]
+    for arm in range(board.shape[1]):
+        own = board[SHARE, arm] / total * judged if board[FREE, arm] else board[ACTIVE, arm]
+        board[SHARE, arm] = own / active
+
+
+@leaf_part
 def _thompson_draw(rule: Floats, family: int, beliefs: Floats, board: Floats, address: Address) -> int:
-    """The arm that wins one draw, or −1 for a tie."""
+    """The arm that wins one draw, or −1 for a tie. Arms that were not on offer get NaN as their first field."""
     if rule[FIRST] != 1:
         for field in range(1, len(beliefs)):
             for arm in range(board.shape[1] if field != 2 else 0):
@@ -122,9 +156,9 @@ def _thompson_draw(rule: Floats, family: int, beliefs: Floats, board: Floats, ad
     winner, top, second, sign = 0, -math.inf, -math.inf, rule[SIGN]
     for arm in range(board.shape[1]):
         score = sign * board[SCORE, arm]
+        if not board[ACTIVE, arm] or math.isnan(beliefs[1, arm]):
+            beliefs[0, arm], score = 0.0 if board[ACTIVE, arm] else math.nan, -math.inf
         board[SCORE, arm] = score
-        if not board[ACTIVE, arm]:
-            beliefs[0, arm], score = math.nan, -math.inf
         winner, top, second = arm if score > top else winner, max(top, score), max(second, min(top, score))
     return winner if top > second else -1
 

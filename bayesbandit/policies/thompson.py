@@ -1,16 +1,19 @@
 """Policies that follow each arm's posterior probability of being best."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from bayesbandit.conjugate.beliefs import CORRELATED, pack, unpack
-from bayesbandit.conjugate.curves import STUDENT
+from bayesbandit.conjugate.beliefs import CORRELATED, moments, pack, unpack
+from bayesbandit.conjugate.curves import BETA, GAMMA, STUDENT, beta_curves, gamma_curves, student_curves
 from bayesbandit.conjugate.online import TallyLearner
+from bayesbandit.conjugate.quadrature import prob_best
 from bayesbandit.core.arrays import Floats, Mask
 from bayesbandit.core.checks import check_number
 from bayesbandit.core.draws import DrawsPosterior
 from bayesbandit.core.errors import ModelError
+from bayesbandit.core.jit import kernel
 from bayesbandit.core.learner import Learner
 from bayesbandit.core.posterior import Posterior
 from bayesbandit.core.streams import Streams
@@ -46,7 +49,7 @@ class LinearThompson(Thompson):
         check_number("scale", self.scale, 1e-6, 1e6)
 
     def check(self, learner: Learner) -> None:
-        if isinstance(learner, TallyLearner) and learner.family != STUDENT:
+        if isinstance(learner, TallyLearner) and learner.family not in (STUDENT, CORRELATED):
             raise ModelError("LinearThompson cannot stretch a Beta or Gamma posterior. Use Thompson.")
 
     def parameters(self, support: Support) -> tuple[float, float]:
@@ -77,21 +80,61 @@ class TopTwoThompson(Policy):
     """
 
     leader_share: float = 0.5
+    kind = THOMPSON
 
     def __post_init__(self) -> None:
         check_number("leader_share", self.leader_share, 0, 1)
 
+    def parameters(self, support: Support) -> tuple[float, float]:
+        return 1.0, 1 - self.leader_share
+
     def weights(self, posterior: Posterior, active: Mask, step: Floats, sign: int) -> Floats:
         chance = posterior.prob_best(active, sign)
-        if (unresolved := active & (chance < UNRESOLVED)).any():
-            # A sure leader still needs a challenger, so rank the others by their distance behind it.
-            leader, (family, beliefs) = chance.argmax(axis=1, keepdims=True), pack(posterior)
-            mean, sd = sign * posterior.mean(), beliefs[:, 1] if family >= STUDENT else posterior.sd()
-            with np.errstate(invalid="ignore", divide="ignore"):
-                behind = (np.take_along_axis(mean, leader, 1) - mean) / np.hypot(
-                    sd, np.take_along_axis(sd, leader, 1)
-                )
-                nearest = np.min(behind, axis=1, where=unresolved, initial=np.inf, keepdims=True)
-                relative = np.nan_to_num(np.exp((nearest**2 - behind**2) / 2), nan=1.0)
-            chance = np.where(unresolved, UNRESOLVED * np.minimum(relative, 1), chance)
-        return top_two(chance, self.leader_share)
+        _rank_challengers(*pack(posterior), active, chance)
+        return top_two(chance, float(self.leader_share))
+
+
+@kernel
+def independent_shares(
+    family: int, beliefs: Floats, offered: Mask, sign: float, stretch: float, challenge: float
+) -> Floats:
+    """These policies' `weights` for one decision among independent arms, in one call. NaN if it fails.
+
+    `challenge` is 1 − leader_share. They add up to the share that the arms without a posterior leave over.
+    """
+    arms, count, judged_count = len(offered), 0, 0
+    judged, copy = np.empty((1, arms), np.bool_), np.empty((1, 2, arms))
+    for arm in range(arms):
+        judged[0, arm] = offered[arm] and not math.isnan(beliefs[1, arm])
+        count, judged_count = count + offered[arm], judged_count + judged[0, arm]
+        copy[0, 0, arm], copy[0, 1, arm] = beliefs[0, arm], stretch * beliefs[1, arm]
+    if family == BETA:
+        curves = beta_curves(beliefs[0], beliefs[1])
+    elif family == GAMMA:
+        curves = gamma_curves(beliefs[0], beliefs[1])
+    else:
+        curves = student_curves(beliefs[0], copy[0, 1], beliefs[2])
+    chance = prob_best(family, curves, judged, sign > 0)
+    if challenge:
+        _rank_challengers(family, copy, judged, chance)
+        chance = top_two(chance, 1 - challenge)
+    for arm in range(arms):
+        chance[0, arm] *= judged_count / count
+    return chance
+
+
+@kernel
+def _rank_challengers(family: int, beliefs: Floats, active: Mask, chance: Floats) -> None:
+    """A sure leader still needs a challenger, so arms of no measurable chance go by their distance behind it."""
+    behind = np.empty(active.shape[1])
+    for row in range(len(active)):
+        leader, nearest = chance[row].argmax(), math.inf
+        top, top_sd = moments(family, beliefs[row, 0, leader], beliefs[row, 1, leader])
+        for arm in range(len(behind)):
+            mean, sd = moments(family, beliefs[row, 0, arm], beliefs[row, 1, arm])
+            unresolved = active[row, arm] and chance[row, arm] < UNRESOLVED
+            behind[arm] = min(abs(top - mean) / math.hypot(sd, top_sd), 1e100) if unresolved else math.inf
+            nearest = min(nearest, behind[arm])
+        for arm in range(len(behind)):
+            if behind[arm] < math.inf:
+                chance[row, arm] = UNRESOLVED * math.exp((nearest**2 - behind[arm] ** 2) / 2)

@@ -3,15 +3,28 @@
 import numpy as np
 
 from bayesbandit.core.arrays import Floats, Mask
+from bayesbandit.core.jit import kernel
 from bayesbandit.core.posterior import Posterior
 
 
+@kernel
 def top_two(prob_best: Floats, leader_share: float = 0.5) -> Floats:
     """Top-two Thompson sampling (Russo 2016): pᵢ (β + (1 − β) Σ_{j≠i} pⱼ / (1 − pⱼ))."""
-    # Summing the others' chances stays accurate where 1 − p would round to 0.
-    others = 1 - np.eye(prob_best.shape[1])
-    odds = prob_best / np.maximum(prob_best @ others, 1e-300)
-    return prob_best * (leader_share + (1 - leader_share) * (odds @ others))
+    shares = np.empty(prob_best.shape)
+    for row, p in enumerate(prob_best):
+        # The leader's 1 − p could round to 0, so its terms are kept apart from the others' sums.
+        leader, rest, rest_odds = p.argmax(), 0.0, 0.0
+        for arm in range(len(p)):
+            if arm != leader:
+                rest, rest_odds = rest + p[arm], rest_odds + p[arm] / (1 - p[arm])
+        for arm in range(len(p)):
+            odds = (
+                rest_odds
+                if arm == leader
+                else p[leader] / max(rest, 1e-300) + rest_odds - p[arm] / (1 - p[arm])
+            )
+            shares[row, arm] = p[arm] * (leader_share + (1 - leader_share) * odds)
+    return shares
 
 
 def exploration(prob_best: Floats) -> Floats:

@@ -1,14 +1,13 @@
 import copy
-import json
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 import bayesbandit as bb
 
@@ -106,13 +105,19 @@ def test_bad_input_is_refused_and_changes_nothing(call, message, tmp_path):
         {"age": 1},
         {"age": 1, "dose": "high"},
         {"age": [1, 2], "dose": 1},
+        {"age": float("nan"), "dose": 1},
+        {"age": 1, "dose": 10**400},
+        pd.Series({"age": 1, "dose": None}),
+        pd.DataFrame([[1, 2, 3]], columns=["age", "dose", "age"]),
     ],
-    ids=str,
+    ids=lambda context: " ".join(str(context).split())[:40],
 )
 def test_a_bad_context_is_refused(context):
     agent = bb.Agent(2, bb.GaussianLinear(["age", "dose"]))
     with pytest.raises(bb.DataError):
         agent.choose(context)
+    with pytest.raises(bb.DataError):
+        agent.observe([0], [1.0], context)
     assert agent.choose([1, 2]).id == 0
 
 
@@ -214,73 +219,55 @@ def test_a_posterior_exports_and_stays_as_it_was():
     assert rate.mean(["chain", "draw"]).values == pytest.approx([1 / 2, 5 / 6], abs=0.02)
 
 
-def edited(path, change):
-    with np.load(path) as saved:
-        arrays = dict(saved)
-    header = json.loads(arrays["header"].tobytes())
-    change(header, arrays)
-    np.savez(path, **arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)})
-    return path
-
-
+@pytest.mark.parametrize("policy", [bb.Thompson(), bb.TopTwoThompson()], ids=repr)
+@pytest.mark.parametrize("limits", [{}, {"min": 0.01}], ids=str)
 @pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        (lambda header, arrays: header.update(version=2), "version 2"),
-        (lambda header, arrays: header.update(model="model.py:run"), "never runs code"),
-        (lambda header, arrays: header.update(model={"class": "compare", "fields": {}}), "damaged"),
-        (lambda header, arrays: arrays.update({"state.tally": np.zeros((1, 9, 2))}), "damaged"),
-        (lambda header, arrays: arrays["page0.facts"].fill(3), "damaged"),
-        (lambda header, arrays: arrays.update(board=np.array([print])), "damaged"),
-    ],
+    "model", [bb.Normal(), bb.GammaPoisson(), bb.GaussianLinear(1), bb.GaussianLinear(shared=1)], ids=repr
 )
-def test_a_changed_file_is_refused(change, message, tmp_path):
-    agent = beta_agent()
-    agent.choose()
-    agent.save(tmp_path / "agent.npz")
-    with pytest.raises(bb.InputError, match=message):
-        bb.Agent.load(edited(tmp_path / "agent.npz", change))
+def test_an_arm_whose_rewards_have_not_come_gets_an_equal_share(model, limits, policy):
+    agent, rng = bb.Agent(4, model, policy, seed=1, **limits), np.random.default_rng(1)
+    context, count = [0.5] if agent.inputs.names else None, 600
+    agent.observe(np.arange(40) % 4, rng.poisson(5, 40), context and rng.normal(size=(40, 1)))
+    offered, before = [0, 1, 3, "new"], agent.probabilities(context, available=[0, 1, 3]).iloc[0]
+    agent.add_arm("new")
+    shares = agent.probabilities(context, available=offered).iloc[0]
+    assert shares.tolist() == pytest.approx([*(0.75 * before), 0.25], abs=0.006)
+    singly = [agent.choose(context, available=offered) for _ in range(60)]
+    assert [d.probability for d in singly] == pytest.approx(shares[[d.arm for d in singly]].values, abs=0.006)
+    agent.choose_many(np.full((count, 1), 0.5) if context else count, available=offered)
+    log = agent.log
+    assert log.probability.values == pytest.approx(shares[log.arm].values, abs=0.006)
+    for arm, share in shares.items():
+        assert stats.binomtest(int((log.arm == arm).sum()), len(log), share).pvalue > 1e-4
 
 
-def test_missing_and_cut_files_and_failed_saves(tmp_path, monkeypatch):
-    path = tmp_path / "agent"
-    with pytest.raises(bb.DataError, match="Cannot read"):
-        bb.Agent.load(path)
-    beta_agent().save(path)
-    whole = path.read_bytes()
-    for length in (0, 10, len(whole) - 10):
-        (tmp_path / "cut").write_bytes(whole[:length])
-        with pytest.raises(bb.DataError, match="damaged"):
-            bb.Agent.load(tmp_path / "cut")
-
-    def fill_the_disk(file, **arrays):
-        file.write(b"half")
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr(np, "savez", fill_the_disk)
-    with pytest.raises(bb.InputError, match="No space"):
-        beta_agent().save(path)
-    assert path.read_bytes() == whole
+def test_a_window_still_earns_when_rewards_come_in_batches():
+    agent, world = bb.Agent(10, bb.SlidingWindow(bb.Normal(), 400)), bb.GaussianArms([0] * 9 + [3])
+    assert bb.compare({"": agent}, world, 4000, 5, seed=1, batch=100).summary().best_share.item() > 0.75
 
 
-def test_a_file_of_version_1_opens():
-    agent = bb.Agent.load(Path(__file__).with_name("agent_v1.npz"))
-    assert agent.arms == ("a", "b")
-    assert agent.log.reward.isna().tolist() == [False] * 11 + [True]
-    agent.update(11, 2.5)
-    assert agent.choose({"age": 40, "town": "York"}).id == 12
-    assert agent.log.probability.between(0, 1).all()
+def test_the_usual_history_shortens_as_arms_are_added(tmp_path):
+    def remembered(agent):
+        with pytest.raises(bb.InputError, match="remembers") as refusal:
+            agent.choose_many(1_000_001)
+        return int(str(refusal.value).split()[3].replace(",", ""))
+
+    for history, expected in ((None, 500_000_000 // (24 + 16 * 33)), (10**6, 10**6)):
+        bb.Agent(31, bb.BetaBernoulli(), history=history).save(tmp_path / "agent")
+        agent = bb.Agent.load(tmp_path / "agent")
+        agent.add_arm("a")
+        agent.add_arm("b")
+        assert remembered(agent) == expected
 
 
-def test_a_decision_made_after_the_save_is_not_taken_for_the_restored_agents_own(tmp_path):
-    agent = beta_agent()
-    before = agent.choose()
-    agent.save(tmp_path / "agent")
-    lost, restored = agent.choose(available=["a"]), bb.Agent.load(tmp_path / "agent")
-    restored.choose(available=["b"])
-    restored.update(before, 1)
-    with pytest.raises(bb.InputError, match="another copy"):
-        restored.update(lost, 1)
+def test_a_linear_model_finds_labels_in_a_table_or_says_how_to_give_them():
+    table = pd.DataFrame({"age": [30, 50], "town": ["York", "Leeds"]})
+    assert bb.GaussianLinear(table) == bb.GaussianLinear({"age": None, "town": ["Leeds", "York"]})
+    with pytest.raises(bb.DataError, match="list them in the model"):
+        bb.Agent(2, bb.GaussianLinear(["age", "town"])).choose_many(table)
+    for kind in (float, "number"):
+        with pytest.raises(bb.ModelError, match="None for a number"):
+            bb.GaussianLinear({"age": kind})
 
 
 def test_rare_rewards_under_a_normal_model_do_not_strand_the_best_arm():

@@ -26,6 +26,16 @@ def test_a_window_equals_learning_only_its_rows_even_after_an_outlier(model, siz
     )
 
 
+@pytest.mark.parametrize("place", [0, 20])
+def test_a_wild_context_leaves_a_window_too(place):
+    rng = np.random.default_rng(1)
+    arms, x = np.arange(120) % 3, rng.normal(size=(120, 2))
+    rewards = x[:, 0] + rng.normal(size=120)
+    x[place, 0] = 1e12
+    expected = figures(bb.GaussianLinear(2), arms[60:], rewards[60:], x[60:])
+    assert figures(bb.SlidingWindow(bb.GaussianLinear(2), 60), arms, rewards, x) == pytest.approx(expected)
+
+
 def test_discounting_weighs_each_reward_by_its_age():
     rng = np.random.default_rng(1)
     arms, rewards, x = rng.integers(3, size=60), rng.integers(2, size=60), rng.normal(size=(60, 2))

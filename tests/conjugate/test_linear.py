@@ -137,3 +137,31 @@ def test_a_constant_arm_is_judged_alike_one_by_one_and_in_a_batch():
     singly = np.array([agent.probabilities(context).values[0] for context in contexts[:5]])
     assert agent.probabilities(contexts).values[:5] == pytest.approx(singly)
     assert agent.posterior.mean().isna().tolist() == [True, False, False]
+
+
+def test_an_arm_that_seldom_pays_is_not_written_off():
+    """Each arm's jackpots come in a quarter of the contexts, and otherwise it pays a steady pittance."""
+
+    def step(rng, _):
+        x = rng.uniform(-1, 1, 2)
+        mean = np.array([1.2, *np.where((x > 0.5).tolist() + (x < -0.5).tolist(), 50, 1)])
+        return {"context": x, "mean": mean, "reward": rng.normal(mean, 0.01)}
+
+    runs = bb.compare({"": bb.Agent(5, bb.GaussianLinear(2))}, bb.Simulator(5, step, 2), 600, 6, seed=1)
+    assert runs.summary().regret.item() < 0.1 * 600 * 0.75 * 49
+
+
+def test_a_quiet_arm_reports_its_own_noise():
+    quiet, plain = taught(bb.GaussianLinear(2), y=Y * np.where(ARM, 1, 1e-4)), taught(bb.GaussianLinear(2))
+    assert quiet.posterior.sd()[0] == pytest.approx(1e-4 * plain.posterior.sd()[0])
+
+
+def test_shared_and_own_slopes_give_the_joint_posterior():
+    agent = taught(bb.GaussianLinear(1, shared=1, sd=2, precision=3))
+    own = np.eye(3)[ARM]
+    design = np.column_stack([own, own * X[:, :1], X[:, 1]])
+    at = np.column_stack([np.eye(3), 0.5 * np.eye(3), [2, 2, 2]])
+    inverse = np.linalg.inv(3 * np.eye(7) + design.T @ design)
+    found = agent.posterior_at([0.5, 2]).arrays
+    assert found.location[0] == pytest.approx(at @ inverse @ design.T @ Y)
+    assert found.root[0] @ found.root[0].T == pytest.approx(4 * at @ inverse @ at.T)

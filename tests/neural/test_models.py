@@ -45,6 +45,24 @@ def test_it_beats_linear_thompson_in_an_experiment():
     assert regret["neural"] < 0.4 * regret["linear"]
 
 
+@pytest.mark.parametrize(("better", "sign"), [("higher", 1), ("lower", -1)])
+def test_dull_rivals_get_a_fair_trial_and_no_more(better, sign):
+    rewards = sign * np.random.default_rng(0).normal([1.2, 1, 1], 0.01, (300, 3))
+    world = bb.Simulator(3, lambda rng, t: {"reward": rewards[t], "context": rng.normal(size=2)}, 2)
+    runs = bb.compare({"": bb.Agent(3, bb.NeuralLinear(2), better=better)}, world, 300, 1, seed=1, batch=2)
+    assert runs.pulls()[[1, 2]].sum(axis=None) == pytest.approx(10 * np.log(300), abs=4)
+
+
+def test_intervals_cover_a_curved_truth():
+    rng = np.random.default_rng(0)
+    x, arm = rng.normal(size=(3100, 4)), np.arange(3000) % 2
+    truth = np.column_stack([x[:, 0] * x[:, 1], np.cos(2 * x[:, 2])])
+    agent = bb.Agent(2, bb.NeuralLinear(4), seed=1)
+    agent.observe(arm, rng.normal(truth[np.arange(3000), arm], 0.3), x[:3000])
+    levels = np.array([agent.posterior_at(x[row]).arrays.cdf(truth[row]) for row in range(3000, 3100)])
+    assert 0.88 < np.mean(abs(levels - 0.5) < 0.475) < 1
+
+
 def test_binary_rewards_give_rates_and_nothing_else_is_taken():
     agent = trained(bb.NeuralLinear(2, reward="binary"))
     assert accuracy(agent) > 0.9
