@@ -120,7 +120,7 @@ def _print_tables(result: dict[str, Any]) -> None:
     ]
     print_table(["", "Before", "After"], rows)
     checks = [(check, "") for check in result["checks"]]
-    checks += [(result["drift_check"], " (not calibrated for)")] if result["drift_check"] else []
+    checks += [(result[key], " (not calibrated for)") for key in ("drift_check", "tie_check") if result[key]]
     print_table(
         ["Null", "Type I error", "95% interval"],
         [

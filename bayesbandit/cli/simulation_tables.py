@@ -5,7 +5,7 @@ from typing import Any
 
 from bayesbandit.cli.output import print_table, print_text
 from bayesbandit.report.numbers import number, percent, probability
-from bayesbandit.report.trial_labels import BY_ARM, HEADLINE, MARKS, cell, details_of
+from bayesbandit.report.trial_labels import HEADLINE, MARKS, by_arm, cell, details_of
 from bayesbandit.trial.findings import Finding
 from bayesbandit.trial.simulation import Simulation
 
@@ -60,7 +60,7 @@ def _print_scenario(name: str, figures: Mapping[str, Any]) -> None:
     rows = [[label, cell(figures, key)] for key, label in details_of(figures).items()]
     print_table([f"Scenario {name}", ""], rows)
     arms = {f"{arm} ({number(row['truth'])})": row for arm, row in figures["arms"].items()}
-    _print_rows("Arm (truth)", arms, BY_ARM)
+    _print_rows("Arm (truth)", arms, by_arm(figures))
     if 1 < len(looks := figures["looks"]) <= _MOST_LOOKS_SHOWN:
         print_table(
             ["Look", *(str(row["look"]) for row in looks)],

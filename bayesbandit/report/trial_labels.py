@@ -30,10 +30,11 @@ DETAILS = {
     "mean_outcome": "Mean outcome",
     "regret": "Regret",
 }
-BY_ARM = {
+_BY_ARM = {
     "mean_size": "Mean size",
     "prob_selected": "Selected",
     "prob_superior": "Superior",
+    "prob_noninferior": "Non-inferior",
     "prob_dropped": "Dropped",
     "bias": "Bias",
     "rmse": "RMSE",
@@ -61,6 +62,11 @@ def label(key: str) -> str:
 
 def cell(figures: Mapping[str, Any], key: str) -> str:
     return estimated(_figure(figures, key), as_percent=is_chance(key))
+
+
+def by_arm(figures: Mapping[str, Any]) -> dict[str, str]:
+    by_margin = figures["noninferiority_power"] or figures["false_noninferiority"]
+    return {key: name for key, name in _BY_ARM.items() if by_margin or key != "prob_noninferior"}
 
 
 def details_of(*columns: Mapping[str, Any]) -> dict[str, str]:

@@ -27,7 +27,7 @@ _ENDINGS = {
     "prob_equivalence": ("Equivalence", COLOURS[0]),
     "prob_futility": ("Futility", COLOURS[4]),
     "prob_inferiority": ("Inferiority", COLOURS[1]),
-    "prob_max_size": ("Inconclusive", _PALE),
+    "prob_max_size": ("Ran to the end", _PALE),
 }
 
 
@@ -83,6 +83,7 @@ def plot_power(results: Simulation | PowerCurves, by: str = "effect", ax: Axes |
         ax.set_title(f"Power by {'true effect' if by == 'effect' else 'size of trial'}")
         in_percent(ax.yaxis)
         if by == "size":
+            ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10], integer=True))
             ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
         legend_below(ax, handles)
     return ax
@@ -190,7 +191,12 @@ def plot_trial(
         _evidence(design) if show == "evidence" else ("randomised", "Participants so far", [])
     )
     values = [[look["arms"][arm].get(key, np.nan) for look in looks] for arm in design.arms]
-    winners = [arm for look in looks for arm, row in look["arms"].items() if row["verdict"] == "superior"]
+    winners = [
+        arm
+        for look in looks
+        for arm, row in look["arms"].items()
+        if row["verdict"] in ("superior", "noninferior")
+    ]
     with axes(ax, (_HALF[0], 2.7)) as ax:
         handles = _lines_by_arm(ax, results, name, values, winners)
         if thresholds:

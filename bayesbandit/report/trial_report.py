@@ -18,7 +18,7 @@ from bayesbandit.trial.description import describe, in_words
 from bayesbandit.trial.description_of_scenarios import describe_scenario, scenario_title
 from bayesbandit.trial.design import Design
 from bayesbandit.trial.design_writing import check_unused, design_text
-from bayesbandit.trial.findings import Finding, benchmark_of, findings, in_role
+from bayesbandit.trial.findings import Finding, above, benchmark_of, findings, in_role
 from bayesbandit.trial.simulation import Simulation
 from bayesbandit.trial.state import Fate
 from bayesbandit.trial.study import cases_of
@@ -72,7 +72,7 @@ def report_html(
         design=design,
         results=results,
         labels=labels,
-        tiles=_tiles(results, names, found),
+        tiles=_tiles(results, names, found, level),
         findings=found,
         description=describe(design),
         scenarios=scenarios,
@@ -91,7 +91,7 @@ def report_html(
     )
 
 
-def _tiles(results: Simulation, names: list[str], found: list[Finding]) -> list[dict[str, Any]]:
+def _tiles(results: Simulation, names: list[str], found: list[Finding], level: float) -> list[dict[str, Any]]:
     design = results.design
     margin, power = bool(design.stopping.noninferiority), power_figure(design)
     error, role = ("false_noninferiority", "null_margin") if margin else ("type_one_error", "null")
@@ -109,6 +109,7 @@ def _tiles(results: Simulation, names: list[str], found: list[Finding]) -> list[
                 side and _rounded(side, key) for side in (results[name], benchmark_of(results, name))
             )
             warn = any(f.topic == topic and f.scenario in (None, name) for f in found if f.level == "warn")
+            warn |= key == error and above(results[name][key], level, results)
             tiles.append({"title": title, "value": own, "equal": equal, "warn": warn, "scenario": name})
     return tiles
 
@@ -130,7 +131,7 @@ def _scenario(results: Simulation, name: str) -> dict[str, Any]:
     means = [row["truth"] for row in result.figures["arms"].values()]
     shown = list(truths.values())
     if len(set(shown)) == 1:
-        truth = f"{what} is {shown[0]} in every arm."
+        truth = f"{what} is {shown[0]}{' in every arm' * (len(shown) > 1)}."
     elif len(shown) > _MOST_ARMS_TOLD:
         truth = (
             f"{what} is from {shown[np.argmin(means)]} to {shown[np.argmax(means)]}, as tabled by arm below."
@@ -157,7 +158,8 @@ def _scenario_plots(results: Simulation, scenario: dict[str, Any]) -> dict[str, 
         "The share of trials that have ended by each look, by reason": plots.plot_stopping(results, name),
     }
     if scenario["role"] == "stated":
-        drawn["Each arm's mean share over the looks"] = plots.plot_allocation(results, name)
+        if len(results.design.arms) > 1:
+            drawn["Each arm's mean share over the looks"] = plots.plot_allocation(results, name)
         if scenario["figures"]["mean_duration"]:
             drawn["The distribution of the trials' durations"] = plots.plot_sizes(
                 results, name, duration=True

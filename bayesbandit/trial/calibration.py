@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -211,6 +211,8 @@ class _Tuner:
         [before] = figures_of([self._stated(self.original, seed)], self.power_replicates, self.runner)
         [error_before] = self._errors(self.original, [worst.null], self.power_replicates, seed)
         drifting = [] if any(null.scenario.drift for null in self.nulls) else [worst.null.drifting()]
+        among_many = design.control is None and design.stopping.bar is None and len(design.arms) > 2
+        tied = [replace(worst.null, two_tied=True)] if among_many else []
         reach = 1.96 * self.errors.probit_error(self.replicates) / self.dial.slope
         return Calibration(
             design=design,
@@ -219,6 +221,7 @@ class _Tuner:
             target_power=self.power,
             checks=checks,
             drift_check=next(iter(self._errors(design, drifting, self.power_replicates, seed)), None),
+            tie_check=next(iter(self._errors(design, tied, self.power_replicates, seed)), None),
             error_before=error_before,
             scenario=self.scenario,
             before=before,

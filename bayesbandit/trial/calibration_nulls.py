@@ -30,6 +30,8 @@ class Null:
     rate: float
     """The control's true mean; without a control, every arm's."""
     futility_ignored: bool = False
+    two_tied: bool = False
+    """Without a control: all arms but the first two are clearly worse."""
 
     @property
     def at_margin(self) -> bool:
@@ -38,8 +40,11 @@ class Null:
     @property
     def label(self) -> str:
         drift = self.scenario.drift
+        arms = (
+            "at the margin from" if self.at_margin else "the best two at" if self.two_tied else "all arms at"
+        )
         parts = [
-            f"{'at the margin from' if self.at_margin else 'all arms at'} {self.rate:.3g}",
+            f"{arms} {self.rate:.3g}",
             drift and (f"{drift.shape} drift of {drift.size:g}" if isinstance(drift, Drift) else "drift"),
             self.futility_ignored and "futility ignored",
         ]
@@ -53,6 +58,10 @@ class Null:
         target = np.full(len(design.arms), self.rate)
         if self.at_margin and (rule := design.stopping.noninferiority):
             target[np.arange(len(target)) != design.control_index] -= design.sign * rule.margin
+        if self.two_tied:
+            low, high = design.outcome.range
+            room = self.rate - low if design.sign > 0 else high - self.rate
+            target[2:] -= design.sign * min(world.law.sd(world.level)[0], 0.8 * room)
         world = with_truth(world, target)
         return TrialJob(without_futility(design) if self.futility_ignored else design, model, world, seed)
 

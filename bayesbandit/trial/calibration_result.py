@@ -96,6 +96,8 @@ class Calibration:
     checks: list[Check]
     drift_check: Check | None
     """The worst null under drift, where drift was not calibrated for."""
+    tie_check: Check | None
+    """Without a control: where two arms are equally good, and the rest are worse."""
     error_before: Check
     scenario: str
     before: dict[str, Any]
@@ -182,6 +184,12 @@ class Calibration:
                 f"Drift was not calibrated for, and it raises the type I error to {drift.estimate:.1%}. "
                 f"{drift_advice(self.design)}"
             )
+        if (tie := self.tie_check) and tie.interval[0] > self.target:
+            notes.append(
+                f"The target holds where all arms are alike. Where two are equally good and the rest are worse, one "
+                f"of the two is declared superior in {tie.estimate:.1%} of trials. A winner is then a good choice, "
+                "but has not been shown at this level to beat the runner-up."
+            )
         if (failed := max(check.prob_failed_fit for check in self.checks)) > 0:
             notes.append(
                 f"A fit failed in up to {failed:.2%} of the trials. No rule was applied at such a look."
@@ -204,6 +212,7 @@ class Calibration:
             "threshold_interval": {"low": low, "high": high},
             "checks": [check.to_dict() for check in self.checks],
             "drift_check": self.drift_check and self.drift_check.to_dict(),
+            "tie_check": self.tie_check and self.tie_check.to_dict(),
             "before": _state(self.original, self.error_before, self.before),
             "seed": self.seed,
             "confirmation_seed": self.confirmation_seed,

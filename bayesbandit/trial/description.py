@@ -59,8 +59,11 @@ def difference(design: Design, size: float) -> str:
     return f"{100 * size:.3g} percentage points" if design.outcome.kind == "binary" else f"{size:.4g}"
 
 
-def by_look(value: float | Iterable[float]) -> str:
+def by_look(value: float | Iterable[float], off: float | None = None) -> str:
+    """`off` is the value that switches the rule off."""
     values = [value] if isinstance(value, int | float) else list(value)
+    if set(values[:-1]) == {off} != {values[-1]}:
+        return f"{values[-1]:.10g} at the last look, and never before"
     return f"{values[0]:.10g}" if len(set(values)) == 1 else f"{_series(values)} at the looks in turn"
 
 
@@ -76,7 +79,7 @@ def _arms(design: Design) -> list[str]:
         lines.append(f"The control is {design.arms[design.control_index]}.")
     elif (bar := design.stopping.bar) is not None:
         shown = f"{100 * bar:g}%" if design.outcome.kind == "binary" else f"{bar:g}"
-        lines.append(f"Each is compared with a fixed bar of {shown}.")
+        lines.append(f"{'It' if count == 1 else 'Each'} is compared with a fixed bar of {shown}.")
     else:
         lines.append("There is no control: the trial looks for the best of them.")
     lines += [f"{a} opens after look {n}." for a, n in zip(design.arms, design.openings, strict=True) if n]
@@ -139,6 +142,8 @@ def _looks(design: Design) -> list[str]:
 
 def _allocation(design: Design, block_size: bool) -> list[str]:
     allocation, control = design.allocation, design.control_rule
+    if len(design.arms) == 1:
+        return ["All participants get the one arm."]
     lines = _adaptive_rule(design) if design.adapts else []
     if allocation.shares:
         ratio = " : ".join(f"{share:g}" for share in design.by_arm(allocation.shares, "allocation.shares"))
@@ -206,13 +211,13 @@ def _decisions(design: Design) -> list[str]:
     else:
         lines.append(
             f"An arm is declared superior when the probability that it is {claim} is above "
-            f"{by_look(stopping.superiority)}. {_after_a_winner(design)}"
+            f"{by_look(stopping.superiority, 1)}. {_after_a_winner(design)}"
         )
     if any(inferiority):
         last = " The last arm left is superior." if among_all else ""
         lines.append(
             f"An arm is dropped as inferior when the probability that it is {claim} is below "
-            f"{by_look(inferiority)}.{last}"
+            f"{by_look(inferiority, 0)}.{last}"
         )
     equivalent = (
         ("The trial stops for equivalence", "all active arms lie within {} of each other")
@@ -227,7 +232,8 @@ def _decisions(design: Design) -> list[str]:
         (stopping.equivalence, equivalent),
         (stopping.futility, ("An arm is dropped for futility", "its benefit is less than {}")),
     ):
-        lines += [_margin_rule(design, rule, action, event)] if rule else []
+        then = f" {_after_a_winner(design)}" if rule is stopping.noninferiority else ""
+        lines += [_margin_rule(design, rule, action, event) + then] if rule else []
     if predictive := stopping.predictive:
         chance = "its predicted chance of being superior at the last look is"
         if by_look(predictive.success) != "1":
@@ -249,7 +255,7 @@ def _decisions(design: Design) -> list[str]:
 def _after_a_winner(design: Design) -> str:
     if design.stopping.winner == "promote":
         return "It then becomes the control, and the old control is dropped."
-    if design.stopping.winner == "graduate" or design.stopping.bar is not None:
+    if len(design.arms) > 1 and (design.stopping.winner == "graduate" or design.stopping.bar is not None):
         return "It then leaves the trial, and the other arms go on."
     return "The trial then stops."
 
@@ -257,4 +263,4 @@ def _after_a_winner(design: Design) -> str:
 def _margin_rule(design: Design, rule: MarginRule, action: str, event: str) -> str:
     only = " This holds only against the first control." if rule.first_control_only else ""
     event = event.format(difference(design, rule.margin))
-    return f"{action} when the probability that {event} is above {by_look(rule.probability)}.{only}"
+    return f"{action} when the probability that {event} is above {by_look(rule.probability, 1)}.{only}"

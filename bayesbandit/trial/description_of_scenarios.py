@@ -79,12 +79,16 @@ def _timing(design: Design, scenario: Scenario) -> list[str]:
         lines.append(f"{first:g} participants arrive a {unit[:-1]}{''.join(steps)}.")
     if delay := scenario.delay:
         spread = f" on average (standard deviation {delay.sd:g})" if delay.sd else ""
-        lines.append(f"An outcome is known after {delay.mean:g} {unit}{spread}.")
+        lines.append(f"An outcome is known after {_lasting(delay.mean, unit)}{spread}.")
     if scenario.dropout:
         lines.append(f"{100 * scenario.dropout:g}% drop out.")
     if scenario.follow_up:
-        lines.append(f"Follow-up ends after {scenario.follow_up:g} {unit}.")
+        lines.append(f"Follow-up ends after {_lasting(scenario.follow_up, unit)}.")
     return lines
+
+
+def _lasting(time: float, unit: str) -> str:
+    return f"{time:g} {unit[:-1] if time == 1 else unit}"
 
 
 def _by_arm(value: Any) -> str:

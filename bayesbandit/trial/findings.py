@@ -104,7 +104,7 @@ def _apart(first: Figure, second: Figure) -> bool:
     return abs(first.estimate - second.estimate) > 2.5 * math.hypot(first.mcse, second.mcse)
 
 
-def _above(figure: Figure | None, level: float, results: "Simulation") -> bool:
+def above(figure: Figure | None, level: float, results: "Simulation") -> bool:
     return figure is not None and interval(figure.estimate, results.replicates)[0] > level
 
 
@@ -125,8 +125,8 @@ def _false_claims(results: "Simulation", role: str, level: float) -> Iterator[Fi
     design, (key, what, claim) = results.design, _CLAIMS[role]
     names = in_role(results, role), in_role(results, f"{role}_drift")
     steady, drifting = (results[name][key] if name else None for name in names)
-    drift_fails = _above(drifting, level, results)
-    if drift_fails and steady and drifting and _above(steady, level, results):
+    drift_fails = above(drifting, level, results)
+    if drift_fails and steady and drifting and above(steady, level, results):
         drift_fails = drifting.estimate > steady.estimate and _apart(drifting, steady)
     if drift_fails and drifting and names[1]:
         detail = f"It is {_percent(steady.estimate)} when outcomes are steady. " if steady else ""
@@ -155,7 +155,9 @@ def _false_claims(results: "Simulation", role: str, level: float) -> Iterator[Fi
     else:
         spare = high < level / 2 and not design.stopping.noninferiority
         advice = "There is room to spare: calibrating would gain power." if spare else ""
-        yield Finding("good", key, f"{headline}, within {usual}", detail, advice)
+        # In a non-inferiority trial, the error at the margin is the one to judge by.
+        aside = role == "null" and design.stopping.noninferiority
+        yield Finding("info" if aside else "good", key, f"{headline}, within {usual}", detail, advice)
 
 
 def _error_in(results: "Simulation", name: str, level: float) -> Iterator[Finding]:
@@ -163,12 +165,9 @@ def _error_in(results: "Simulation", name: str, level: float) -> Iterator[Findin
     error, null = results[name]["type_one_error"], in_role(results, "null")
     known = results[null]["type_one_error"] if null else None
     told = (
-        known
-        and _above(known, level, results)
-        and error
-        and error.estimate <= known.estimate + 3 * known.mcse
+        known and above(known, level, results) and error and error.estimate <= known.estimate + 3 * known.mcse
     )
-    if _above(error, level, results) and not told:
+    if above(error, level, results) and not told:
         drifts = results.design.scenarios[name].drift
         advice = drift_advice(results.design) if drifts else "Tighten the thresholds until it holds here too."
         headline = f"Type I error is {_percent(error.estimate)}"
@@ -232,11 +231,15 @@ def _against_equal(results: "Simulation", name: str) -> Iterator[Finding]:
 
 def _hazards(results: "Simulation", name: str) -> Iterator[Finding]:
     figures, equal = results[name], benchmark_of(results, name) or {}
+    design = results.design
+    # Arms that leave early or open late unbalance any trial, and some designs favour the control on purpose.
+    staggered = (
+        design.stopping.winner == "graduate" or design.stopping.bar is not None or design.openings.any()
+    )
+    planned = bool(staggered or not design.adapts or design.control_rule not in ("match", "none"))
     for key, (what, advice) in _HAZARDS.items():
-        # Arms that leave early unbalance any trial, and some designs favour the control on purpose.
-        planned = not results.design.adapts or results.design.control_rule not in ("match", "none")
         usual = (equal.get(key) or (0.0,))[0] + planned if key == "prob_large_imbalance" else 0.0
-        if _above(figures[key], usual + _RARE, results):
+        if above(figures[key], usual + _RARE, results):
             yield Finding("warn", key, f"{what} in {_percent(figures[key].estimate)} of trials", "", advice)
     covered = [(row["coverage"], arm) for arm, row in figures["arms"].items() if row["coverage"]]
     coverage, arm = min(covered, default=(Figure(1, 0), ""))

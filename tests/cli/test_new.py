@@ -1,8 +1,10 @@
 import re
+from types import SimpleNamespace
 
 import pytest
 
 import bayesbandit as bb
+from bayesbandit.trial import starter
 from bayesbandit.trial.starter import starter_design
 
 
@@ -25,7 +27,7 @@ def test_the_design_holds_its_level_with_and_without_drift(cli, tmp_path, monkey
 @pytest.mark.parametrize("kind", ["count", "ordinal", "survival"])
 def test_other_kinds_and_any_names_are_written(tmp_path, kind):
     arms = ['say "no"', "0.5 mg\\day", "{{ x }} é"]
-    text = starter_design(kind, arms, arms[2], size=60, looks=1, runner=bb.Runner(1))
+    text = starter_design(kind, arms, arms[2], looks=1, runner=bb.Runner(1))
     (path := tmp_path / "d.toml").write_text(text, encoding="utf-8")
     design = bb.Design.from_file(path)
     assert (design.arms, design.control, design.outcome.kind) == (tuple(arms), arms[2], kind)
@@ -33,6 +35,20 @@ def test_other_kinds_and_any_names_are_written(tmp_path, kind):
     # The settings that it offers in comments are right too.
     path.write_text(re.sub(r"^# (?=\[|\w+ = )", "", text, flags=re.MULTILINE), encoding="utf-8")
     assert bb.Design.from_file(path).stopping.futility
+
+
+@pytest.mark.parametrize(("size", "kinds"), [(450, ["normal"]), (400, ["normal", "survival"])])
+def test_a_small_trial_is_calibrated_on_its_own_model(monkeypatch, size, kinds):
+    """That takes a minute, so `benchmarks/calibration.py sampled` checks the level."""
+    drafts = []
+
+    def calibrate(draft, *_, **__):
+        drafts.append(draft.outcome.kind)
+        return SimpleNamespace(superiority=0.99 + 0.001 * len(drafts))
+
+    monkeypatch.setattr(starter, "calibrate", calibrate)
+    assert f"superiority = 0.99{len(kinds)}" in starter_design("survival", size=size)
+    assert drafts == kinds
 
 
 @pytest.mark.parametrize(

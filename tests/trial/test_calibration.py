@@ -169,3 +169,18 @@ def test_the_search_finds_the_root_from_anywhere(slope, root, start):
 
     found = Search(0.025, STRICTEST, LOOSEST, 1.0, -1).solve(chance, Found(start, 1.0), 100_000)
     assert chance(found.setting, 0) == pytest.approx(0.025, abs=0.001)
+
+
+def test_the_error_with_two_arms_tied_at_the_top_is_told(design):
+    """At one look, the better of two equal arms passes a threshold t with chance 2 (1 − t)."""
+    plan = design(
+        arms=list("ABCD"),
+        outcome={"kind": "normal", "better": "lower"},
+        looks={"observed": [400]},
+        stopping={"inferiority": 0},
+        scenarios={"s": {"mean": 0, "sd": 1}},
+    )
+    result = bb.calibrate(plan, 0.05, replicates=8000, seed=1, workers=1)
+    tie = result.tie_check
+    assert tie.estimate == pytest.approx(2 * (1 - result.superiority), abs=4 * tie.mcse)
+    assert f"{tie.estimate:.1%} of trials" in " ".join(result.notes())

@@ -45,6 +45,12 @@ def test_the_error_is_judged_against_the_level_and_low_power_is_named():
     assert "type_one_error" not in [f.topic for f in findings(results, 0.2) if f.level == "warn"]
 
 
+def test_a_winner_that_leaves_early_is_no_imbalance_to_warn_of():
+    results, usual = found(DESIGN.replace(looks={"max": 1200}, stopping={"winner": "graduate"}))
+    assert results["hoped"]["prob_large_imbalance"].estimate > 0.5
+    assert "prob_large_imbalance" not in [finding.topic for finding in usual]
+
+
 TOLD = [
     ({"outcome": {"better": "lower"}}, "a lower rate is better"),
     ({"outcome": {"kind": "ordinal", "levels": ["x", "y"]}}, "levels x and y from lowest"),
@@ -93,6 +99,7 @@ TOLD = [
     ),
     ({"stopping": {"predictive": {"futility": 0.05}, "source": "mine.py:stop"}}, "last look is below 0.05"),
     ({"allocation": {"min_total": 0.6}}, "falls below 20%"),
+    ({"stopping": {"superiority": [1, 1, 0.9]}}, "above 0.9 at the last look, and never before"),
     ({"control": None, "stopping": {"bar": 0.2}}, "fixed bar of 20%"),
     ({"platform": {"opens_after_look": {"b": 1}}}, "b opens after look 1"),
 ]
