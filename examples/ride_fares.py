@@ -83,9 +83,7 @@ print(f"The truth is {(agent.probabilities(later) * PRICES * acceptance(later)).
 
 
 def capped(who):
-    return pd.concat(agent.probabilities(part, available=prices) for part, prices in by_zone(who)).loc[
-        who.index
-    ]
+    return pd.concat(agent.probabilities(part, available=prices) for part, prices in by_zone(who))
 
 
 print("\n3. With the caps: the gain over today's pricing, zone by zone")

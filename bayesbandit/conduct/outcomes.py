@@ -209,7 +209,7 @@ def _non_event_label(pages: Pages, events: Sequence[str], texts: Sequence[str]) 
     if earlier := pages.on_topic(_NON_EVENT):
         return str(earlier.body["spelling"])
     opposite = _OPPOSITES.get(label_key(events[0]))
-    return opposite if opposite in map(label_key, texts) else None
+    return opposite if opposite and opposite in map(label_key, texts) else None
 
 
 def _notes_on_arms(design: Design, table: Table, assigned: Sequence[str]) -> tuple[str, ...]:

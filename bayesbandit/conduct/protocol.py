@@ -133,8 +133,9 @@ def stored_protocol(source: "DesignSource", ledger: Path) -> Body:
 def _design(settings: Body, directory: Path) -> "Design":
     from bayesbandit.trial.design import Design
 
+    settings = {**settings, "directory": directory}
     try:
-        return Design(**settings | {"directory": directory})
+        return Design(**settings)
     except DesignError as error:
         raise DesignError(f"The ledger's design: {error}") from None
 

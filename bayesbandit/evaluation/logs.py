@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -30,6 +30,7 @@ class Log:
     source: Table | pd.DataFrame
     rows: Ints
     """The positions in use."""
+    _parsed: dict[str, Floats] = field(default_factory=dict)
 
     @classmethod
     def read(cls, source: Any, wanted: Sequence[str]) -> Self:
@@ -70,18 +71,23 @@ class Log:
             )
         if known.sum() < 2:
             raise DataError(f"The log needs at least two decisions with rewards, and has {known.sum()}.")
-        return type(self)(self.source, self.rows[known]), notes
+        return replace(self, rows=self.rows[known]), notes
 
     def numbers(self, name: str) -> Floats:
         """NaN where blank. Yes and no, or true and false, are 1 and 0."""
+        if name not in self._parsed:
+            self._parsed[name] = self._whole_column(name)
+        return self._parsed[name][self.rows]
+
+    def _whole_column(self, name: str) -> Floats:
         if (column := self._numeric(name)) is not None:
-            return column[self.rows]
+            return column
         table = self._table(name)
         if any(text.lower() in _WORDS for text in table.text(name)[:100]):
             codes, labels = table.labels(name)
             if all(label.lower() in _WORDS for label in labels):
-                return np.array([*(_WORDS[label.lower()] for label in labels), np.nan])[codes[self.rows]]
-        return table.numbers(name)[self.rows]
+                return np.array([*(_WORDS[label.lower()] for label in labels), np.nan])[codes]
+        return table.numbers(name)
 
     def finite(self, name: str) -> Floats:
         values = self.numbers(name)

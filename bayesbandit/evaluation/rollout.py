@@ -36,6 +36,14 @@ class Served(NamedTuple):
     served_by: str
 
 
+def _id_of(decision: Any) -> Any:
+    if hasattr(decision, "id") and not hasattr(decision, "served_by"):
+        raise InputError(
+            "That is an agent's own decision. Give its reward to that agent, and not to the rollout."
+        )
+    return getattr(decision, "id", decision)
+
+
 class Rollout:
     """Sends each request to the `new` agent with the stage's chance, and otherwise to the `incumbent`.
 
@@ -104,11 +112,7 @@ class Rollout:
 
     def update_many(self, decisions: Any, rewards: Any) -> None:
         """Record all of these rewards or, if one is refused, none."""
-        given = (
-            decisions["id"]
-            if isinstance(decisions, pd.DataFrame)
-            else [getattr(d, "id", d) for d in decisions]
-        )
+        given = decisions["id"] if isinstance(decisions, pd.DataFrame) else list(map(_id_of, decisions))
         ids, rewards = np.asarray(given), as_numbers(rewards, "The rewards")
         with self._lock:
             if not len(ids):

@@ -39,6 +39,8 @@ def probabilities(policy: Any, log: Log, contexts: Callable[[], pd.DataFrame]) -
         return shares_at(policy, agent_contexts(policy, log))
     if callable(policy):
         return shares_at(policy, contexts())
+    if isinstance(policy, pd.Series) and len(policy) != len(log.source) and _adds_up(policy):
+        policy = policy.to_dict()
     if isinstance(policy, Mapping | pd.DataFrame):
         columns = {arm: _rows_in_use(policy[arm], log) for arm in policy}
         return as_shares(columns, len(log))
@@ -76,7 +78,28 @@ def shares_at(policy: Any, contexts: pd.DataFrame) -> Shares:
         raise InputError(
             f"The policy raised {type(error).__name__}: {error}. It is called with a DataFrame of all the contexts."
         ) from error
-    return as_shares(given, len(contexts))
+    if isinstance(given, Mapping):
+        given = {arm: _lined_up(values, contexts.index) for arm, values in given.items()}
+    return as_shares(_lined_up(given, contexts.index), len(contexts))
+
+
+def _lined_up(values: Any, index: pd.Index) -> Any:
+    """A Series or DataFrame in the order of these rows. Grouping and sorting leave it in another."""
+    if (
+        not isinstance(values, pd.Series | pd.DataFrame)
+        or len(values) != len(index)
+        or values.index.equals(index)
+    ):
+        return values
+    unlabelled = values.index.equals(pd.RangeIndex(len(index)))
+    if not values.index.isin(index).all():
+        return values
+    if unlabelled or not (values.index.is_unique and index.is_unique):
+        raise DataError(
+            "The policy's rows are labelled otherwise than the log's, and could be meant by label or by position. "
+            "Give them the same index, in the same order."
+        )
+    return values.loc[index]
 
 
 def as_shares(given: Any, rows: int) -> Shares:
@@ -121,6 +144,10 @@ def in_order(shares: Shares, arms: Sequence[Any]) -> Floats:
     return values
 
 
+def _adds_up(values: pd.Series) -> bool:
+    return values.dtype.kind == "f" and abs(values.sum() - 1) <= _SUM_TOLERANCE
+
+
 def _columns_like(pattern: str, log: Log) -> dict[str, str]:
     before, _, after = pattern.lower().partition(ARM_IN_NAME)
     found = {
@@ -142,9 +169,8 @@ def _rows_in_use(values: Any, log: Log) -> Any:
         raise DataError(
             f"The policy has probabilities for {len(values):,} rows, and the log {len(log.source):,}."
         )
-    if isinstance(values, pd.Series) and isinstance(frame := log.source, pd.DataFrame):
-        reordered = not values.index.equals(frame.index) and values.index.is_unique
-        values = values.loc[frame.index] if reordered and frame.index.isin(values.index).all() else values
+    if isinstance(log.source, pd.DataFrame):
+        values = _lined_up(values, log.source.index)
     return np.asarray(values)[log.rows]
 
 

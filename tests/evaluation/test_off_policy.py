@@ -258,3 +258,24 @@ def test_replay_earns_what_a_live_agent_would():
     assert agent.posterior.mean().tolist() == [0.5, 0.5]
     with pytest.raises(bb.DataError, match="deterministic"):
         bb.replay(agent, log | {"probability": 1})
+
+
+def test_a_policys_rows_are_matched_by_their_index():
+    def by_groups(rows):
+        return pd.concat(pd.Series(arm, part.index) for arm, part in rows.groupby(target(rows)))
+
+    def as_table(rows):
+        return pd.get_dummies(by_groups(rows))
+
+    log = make_log(1)
+    shuffled, expected = log.sort_values("x"), bb.evaluate(log, target)["ips"].estimate
+    for policy in (by_groups, as_table, lambda rows: dict(as_table(rows).items())):
+        assert bb.evaluate(log, policy)["ips"].estimate == pytest.approx(expected)
+    for doubtful in (lambda rows: pd.Series(target(rows)), pd.Series(shuffled["target"].to_numpy())):
+        with pytest.raises(bb.DataError, match="by label or by position"):
+            bb.evaluate(shuffled, doubtful)
+
+
+def test_a_series_of_shares_is_a_policy():
+    log, shares = make_log(1), {"a": 0.3, "b": 0.7}
+    assert bb.evaluate(log, pd.Series(shares))["ips"] == bb.evaluate(log, shares)["ips"]

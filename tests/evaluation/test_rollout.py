@@ -101,3 +101,10 @@ def test_version_1_opens_and_other_files_are_refused(tmp_path):
     ):
         with pytest.raises(bb.DataError, match=message):
             bb.Rollout.load(tmp_path / name, "a")
+
+
+def test_an_agents_own_decision_is_not_taken_for_the_rollouts():
+    rollout, rider = make(), {"zone": "north"}
+    rollout.choose(rider)
+    with pytest.raises(bb.InputError, match="agent's own decision"):
+        rollout.update(rollout.new.choose(rider), 1)
