@@ -21,6 +21,14 @@ def expected_arrival(accrual: Accrual | None, participants: Floats) -> Floats:
     )
 
 
+def expected_count(accrual: Accrual | None, time: Floats) -> Floats:
+    """The inverse of `expected_arrival`."""
+    if accrual is None:
+        return time
+    changes = np.diff(accrual.rate, prepend=0)
+    return np.asarray(np.maximum(time[..., None] - [0, *accrual.until], 0) @ changes)
+
+
 def arrivals(accrual: Accrual, size: int, streams: Streams) -> Floats:
     """A Poisson process, by (replicate, participant)."""
     return expected_arrival(accrual, np.cumsum(-np.log(streams.uniform(size)), axis=1))

@@ -37,14 +37,13 @@ class Cohort(ABC):
 
 
 def with_latest_periods(earlier: Summaries | None, latest: Summaries, first: int) -> Summaries:
-    """Summaries by period, with those of the periods from `first` on added. The periods before are only copied."""
+    """Summaries by period, with more added to the periods from `first` on. The others are only copied."""
     replicates, periods, arms = latest.count.shape
-    joined, touched = Summaries.zeros(replicates, first + periods, arms), Summaries.zeros(*latest.count.shape)
+    before, touched = 0 if earlier is None else earlier.count.shape[1], slice(first, first + periods)
+    joined = Summaries.zeros(replicates, max(before, touched.stop), arms)
     for name in _PARTS if earlier is not None else ():
-        part = getattr(earlier, name)
-        getattr(joined, name)[:, : part.shape[1]] = part
-        getattr(touched, name)[:] = getattr(joined, name)[:, first:]
-    touched += latest
+        getattr(joined, name)[:, :before] = getattr(earlier, name)
+    latest = Summaries(*(getattr(joined, name)[:, touched] for name in _PARTS)) + latest
     for name in _PARTS:
-        getattr(joined, name)[:, first:] = getattr(touched, name)
+        getattr(joined, name)[:, touched] = getattr(latest, name)
     return joined

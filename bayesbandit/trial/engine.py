@@ -20,6 +20,7 @@ from bayesbandit.trial.look_in_progress import any_arm
 from bayesbandit.trial.modelling import fit_for_look, information, needs_periods
 from bayesbandit.trial.state import Decision, Fate, Stop, TrialState
 from bayesbandit.trial.stopping import prob_beats_bar
+from bayesbandit.trial.timetable import has_timetable
 from bayesbandit.trial.world import World
 
 _CELLS_IN_A_CHUNK = 16_000
@@ -66,6 +67,7 @@ class TrialJob:
         return (
             plain
             and self.world.uniform_participants
+            and has_timetable(self.design, self.world.scenario)
             and self.design.outcome.kind in ("binary", "normal", "count")
         )
 

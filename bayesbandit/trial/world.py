@@ -1,8 +1,6 @@
 """A scenario in arrays: each arm's true distribution, and how it moves with covariates and time."""
 
-import itertools
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -49,28 +47,30 @@ class World:
         scenario = self.scenario
         resampled = self.pool is not None and not isinstance(self.law, Binary)
         varied = any(covariate.effect for covariate in scenario.covariates.values())
-        restless = self.drift is not None and self._longest_batch < _SHORTEST_BATCH
-        return not (
-            restless or varied or resampled or scenario.source or scenario.accrual or scenario.dropout
-        )
+        if self.drift:
+            # Where the participants of a batch are not the same in every trial, only a slow drift averages out.
+            irregular = self.drift.shape != "linear" and (scenario.accrual or scenario.dropout)
+            varied |= bool(irregular) or self._longest_batch < _SHORTEST_BATCH
+        return not (varied or resampled or scenario.source)
 
-    def batch_ends(self, counts: Iterable[int]) -> list[int]:
-        """These counts of participants, and others between them where the drift calls for it."""
-        step = (
-            [math.floor(self.drift.at * self.size + 0.5)] if self.drift and self.drift.shape == "step" else []
-        )
-        ends: list[int] = []
-        for start, stop in itertools.pairwise(sorted({0, *counts, *step})):
-            pieces = math.ceil((stop - start) / self._longest_batch)
-            ends += [start + (stop - start) * piece // pieces for piece in range(1, pieces + 1)]
-        return ends
+    @cached_property
+    def drift_cuts(self) -> Floats:
+        """The counts of participants at which the drift calls for a new batch."""
+        if self.drift is None:
+            return np.zeros(0)
+        if self.drift.shape == "step":
+            return np.floor([self.drift.at * self.drift_span + 0.5])
+        return np.linspace(0, self.drift_span, math.ceil(self.drift_span / self._longest_batch - 1e-6) + 1)
 
-    def batch_levels(self, levels: Floats, start: int, stop: int) -> Floats:
-        """The mean level of the participants from `start` to `stop`, by Gauss's rule of two points."""
+    def batch_levels(self, levels: Floats, start: Floats, stop: Floats) -> Floats:
+        """The mean level of each trial's participants from `start` to `stop`, by Gauss's rule of two points."""
         if self.drift is None:
             return levels
-        position = (start + stop - 1 + np.array([-1, 1]) * (stop - start) / math.sqrt(3))[:, None, None] / 2
-        return np.asarray(self.moved(levels[None], None, position, position + 1).mean(axis=0))
+        middle, reach = (start + stop - 1)[:, None] / 2, (stop - start)[:, None] / math.sqrt(12)
+        early, late = (
+            self.moved(levels, None, place, place + 1) for place in (middle - reach, middle + reach)
+        )
+        return (early + late) / 2
 
     def levels(self, streams: Streams) -> Floats:
         """By (replicate, arm), or one row for all replicates where there is no prior."""
@@ -116,7 +116,7 @@ class World:
     def _longest_batch(self) -> float:
         if self.drift is None or self.drift.shape == "step":
             return self.size
-        position = np.linspace(-0.5, self.size - 0.5, 21)[:, None]
+        position = np.linspace(-0.5, self.drift_span - 0.5, 21)[:, None]
         if self.drift.shape == "seasonal":
             position = np.linspace(0, self.drift.period or 1, 21)[:, None]
         levels = self.moved(self.level, None, position, position)

@@ -61,23 +61,42 @@ def test_automatic_drift_is_half_a_standard_deviation_for_the_better(design, rat
         ({"mean": {"A": 3, "B": 2.5, "C": 2}, "dispersion": 0.5}, COUNT),
         ({"mean": RATES, "drift": 0.15}, {"allocation": {"power": 1, "min": 0}}),
         ({"mean": RATES, "sd": 1, "drift": {"shape": "step", "size": 2, "at": 0.4}}, {"outcome": NORMAL}),
+        ({"mean": RATES, "dropout": 0.33}, {"looks": {"observed": [60, 120, 180]}}),
+        (
+            {"mean": RATES, "accrual": {"rate": [3, 9], "until": [10]}, "delay": 8, "dropout": 0.3},
+            {"control": "A", "platform": {"opens_after_look": {"C": 1}}},
+        ),
+        (
+            {"mean": RATES, "accrual": 10, "delay": 7, "dropout": 0.1, "drift": 0.15},
+            {"looks": {"times": [5, 12, 16, 24], "max": 240}, "model": {"adjust": "period"}},
+        ),
     ],
 )
 def test_batches_agree_with_single_participants(design, scenario, changes):
-    plan = design(looks={"observed": [60, 120, 180], "lag": 70}, scenarios={"s": scenario}, **changes)
+    plan = design(**{"looks": {"observed": [60, 120, 180], "lag": 70}} | changes, scenarios={"s": scenario})
     model = model_for(plan)
     world = build_world(plan, model, "s", plan.scenarios["s"])
     assert TrialJob(plan, model, world, 1).in_batches
     quick, slow = (TrialJob(plan, model, world, 1, one_by_one).run(0, 5000) for one_by_one in (False, True))
-    for name in ("size", "mean_outcome", "looks", "error", "covered"):
-        error = np.sqrt((quick[name].var(axis=0) + slow[name].var(axis=0)) / 5000)
-        assert (np.abs(quick[name].mean(axis=0) - slow[name].mean(axis=0)) <= 4 * error).all(), name
+    for name in (
+        "size",
+        "mean_outcome",
+        "looks",
+        "error",
+        "covered",
+        *["duration"] * ("accrual" in scenario),
+    ):
+        for power in (1, 2):
+            one, other = ((run[name] - np.nanmean(slow[name], axis=0)) ** power for run in (quick, slow))
+            error = np.sqrt((np.nanvar(one, axis=0) + np.nanvar(other, axis=0)) / 5000)
+            assert (np.abs(np.nanmean(one, axis=0) - np.nanmean(other, axis=0)) <= 4 * error).all(), name
 
 
 @pytest.mark.parametrize(
     ("scenario", "changes"),
     [
         ({}, {}),
+        ({"accrual": 5, "delay": 20, "dropout": 0.2, "drift": 0.15}, {"model": {"adjust": "period"}}),
         ({"accrual": 5, "delay": {"mean": 6, "sd": 4}, "dropout": 0.1}, {"allocation": {"blocks": 6}}),
         (
             {"accrual": 5, "delay": 2},
