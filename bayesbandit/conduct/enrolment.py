@@ -164,13 +164,15 @@ def read_covariates(
                 f"The design has no stratum or covariate {name!r}. {suggest(name, protocol.covariates)}"
             )
         kind, texts[name] = protocol.covariates[name], table.text(column)
-        numeric = numerals.is_number(like[name]) if name in like else table.is_numeric(column)
+        numeric = kind == "number"
+        if kind == "either":
+            numeric = numerals.is_number(like[name]) if name in like else table.is_numeric(column)
         for row, text in enumerate(texts[name]):
             if text.lower() in MISSING or len(text) > LONGEST_LABEL:
                 table.refuse(row, column, f"it needs a value, of at most {LONGEST_LABEL} characters.")
             if kind == "either" and not numeric and numerals.is_number(text):
                 table.refuse(row, column, f"{text!r} is a number, and other participants have labels.")
-        if kind == "number" or (kind == "either" and numeric):
+        if numeric:
             texts[name] = [cell_text(value) for value in table.numbers(column).tolist()]
     return [{name: values[row] for name, values in texts.items()} for row in range(len(table))]
 

@@ -1,5 +1,6 @@
 """An append-only chain of entries in one SQLite file. docs/ledger.md describes the format."""
 
+import functools
 import hashlib
 import json
 import sqlite3
@@ -17,6 +18,8 @@ type Body = dict[str, Any]
 # A long read would keep others from enrolling, so the chain is read in pieces.
 _ROWS_READ_AT_ONCE = 5000
 _COLUMNS = "number, time, kind, participant, topic, body, digest"
+# Every write reads the same few entries again.
+_parsed = functools.lru_cache(16)(json.loads)
 _compact = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 _for_digest = json.JSONEncoder(default=repr).encode
 
@@ -34,7 +37,8 @@ class Entry(NamedTuple):
 
     @property
     def body(self) -> Body:
-        body: Body = json.loads(self.text)
+        """It may be shared, so leave it as it is."""
+        body: Body = _parsed(self.text)
         return body
 
 

@@ -63,8 +63,8 @@ class Protocol:
         changes = []
         for place, source in self._watched().items():
             file = _file_of(source, self.design.directory)
-            if file is None or not file.is_file():
-                changes.append(f"The file of {place}, {file or source}, is missing.")
+            if file is None or not (os.access(file, os.R_OK) and file.is_file()):
+                changes.append(f"The file of {place}, {file or source}, is missing or cannot be read.")
             elif _read_code(file)["sha256"] != self.stored["code"].get(place, {}).get("sha256"):
                 changes.append(f"The file of {place}, {file}, has changed since the design was recorded.")
         return changes

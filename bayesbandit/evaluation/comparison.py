@@ -35,6 +35,7 @@ class Comparison:
     estimators: Estimators
     propensity: Floats
     arm: Ints | None
+    arms: list[Any]
     predicted: Floats | None
     """Cross-fitted rewards by (row, arm)."""
     target: Candidate
@@ -85,14 +86,15 @@ class Comparison:
 
     def _weighed(self, policy: Candidate) -> tuple[Weights, Modelled | None]:
         """The weights, checked, and the model's predictions if there are any."""
-        absent, model = 0.0, None
+        absent, names, model = 0.0, list[Any](), None
         if policy.shares is not None and self.arm is not None:
             unplayed = np.bincount(self.arm, minlength=policy.shares.shape[1]) == 0
             absent = float(policy.shares[:, unplayed].sum() / len(self.arm))
+            names = [self.arms[slot] for slot in np.flatnonzero(unplayed) if policy.shares[:, slot].any()]
             if self.predicted is not None:
                 played = self.predicted[np.arange(len(self.arm)), self.arm]
                 model = Modelled(played, np.vecdot(policy.shares, self.predicted))
-        weights = Weights(self.propensity, policy.chance, absent)
+        weights = Weights(self.propensity, policy.chance, absent, tuple(names))
         weights.require_overlap()
         if not self.estimators.bounded and np.count_nonzero(weights.values) < _FEWEST_UNBOUNDED:
             raise OverlapError(

@@ -65,8 +65,8 @@ def evaluate(
     table, notes = table.rewarded(reward, pending)
     rewards, propensities = table.finite(reward), table.propensities(propensity)
     estimators = Estimators.of(rewards, _limits(table, reward, rewards, reward_range), level)
-    for policy in (target, baseline):
-        notes += _check_not_trained_on(policy, logger, table, rewards)
+    for each in (target, baseline):
+        notes += _check_not_trained_on(each, logger, table, rewards)
 
     agents: list[Any] = [each for each in (logger, target, baseline) if targets.is_agent(each)]
     labels = [*_names(labels), *(name for agent in agents for name in agent.inputs.levels)]
@@ -78,9 +78,12 @@ def evaluate(
     def stated(policy: Any) -> Shares | Floats:
         return targets.probabilities(policy, table, lambda: table.frame(context or before_choice, labels))
 
-    slots, new, old = _aligned(
-        table, arm, stated(target), propensities if baseline is None else stated(baseline)
+    policy = stated(target)
+    slots, arms, new, old = _aligned(
+        table, arm, policy, propensities if baseline is None else stated(baseline)
     )
+    if isinstance(policy, Shares) and slots is not None and not callable(target):
+        notes += _note_strays(policy, arms, slots)
     # Not default_rng(seed), which a user may well have made the log with.
     rng = Streams.of(seed).generator()
     uniform, predicted, doubt = rng.random(len(table)), None, None
@@ -98,7 +101,7 @@ def evaluate(
             "A reward model needs the target's probability of every arm, not just the logged one."
         )
 
-    comparison = Comparison(estimators, propensities, slots, predicted, new, old)
+    comparison = Comparison(estimators, propensities, slots, arms, predicted, new, old)
     estimates, withheld = comparison.estimates(uniform)
     if (size := estimates["ips"].effective_size) < _FEW_EFFECTIVE_ROWS:
         notes.append(f"The weighted rows are worth only {size:.1f}. Go by the intervals, not the estimates.")
@@ -147,7 +150,7 @@ def _check_not_trained_on(policy: Any, logger: Any, table: Log, rewards: Floats)
 
 def _aligned(
     table: Log, column: str, target: Shares | Floats, baseline: Shares | Floats
-) -> tuple[Ints | None, Candidate, Candidate]:
+) -> tuple[Ints | None, list[Any], Candidate, Candidate]:
     """The logged arms, where a policy needs them, and both policies with their arms in one order."""
     named = [arm for policy in (target, baseline) if isinstance(policy, Shares) for arm in policy.arms]
     slots, arms = (
@@ -160,7 +163,16 @@ def _aligned(
         shares = targets.in_order(policy, arms)
         return Candidate(shares[np.arange(len(shares)), slots], shares)
 
-    return slots, candidate(target), candidate(baseline)
+    return slots, arms, candidate(target), candidate(baseline)
+
+
+def _note_strays(policy: Shares, arms: list[Any], slots: Ints) -> list[str]:
+    """Where a policy lists its arms, another in the log may be a misspelling. Its own come first in `arms`."""
+    strays = slots[slots >= len(policy.arms)]
+    if len(policy.arms) < 2 or not len(strays):
+        return []
+    names = listed(arms[slot] for slot in np.unique(strays))
+    return [f"The target does not name {names}, logged in {len(strays):,} rows, so its chance there is 0."]
 
 
 def _limits(table: Log, name: str, rewards: Floats, limits: Any) -> tuple[float, float] | None:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bayesbandit.core.arrays import Floats
-from bayesbandit.core.errors import DataError
+from bayesbandit.core.errors import DataError, listed
 from bayesbandit.evaluation.likelihood_interval import interval
 
 _CERTAIN = 1 - 1e-9
@@ -28,6 +28,8 @@ class Weights:
     target: Floats
     never_logged: float = 0.0
     """The share of the target's choices that go to arms absent from the log."""
+    absent: tuple[object, ...] = ()
+    """Those arms."""
 
     @cached_property
     def values(self) -> Floats:
@@ -77,7 +79,7 @@ class Weights:
         if self.never_logged > max(_MOST_OUT_OF_REACH, 5 / len(certain)):
             raise OverlapError(
                 f"There is no overlap: {self.never_logged:.0%} of the target's choices go to arms that the "
-                "log never tried."
+                f"log never tried: {listed(self.absent)}."
             )
 
     def mismatch(self) -> str | None:

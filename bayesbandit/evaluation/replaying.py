@@ -56,8 +56,8 @@ def replay(
     rewards, propensities = table.finite(reward), table.propensities(propensity)
     (slots, arms), count = table.slots(arm, agent.arms), len(agent.arms)
     # The agent may come to want any arm, so the log must cover a policy that plays them all.
-    unplayed = np.mean(np.bincount(slots, minlength=count)[:count] == 0)
-    everywhere = Weights(propensities, (slots < count) / count, float(unplayed))
+    unplayed = tuple(arms[slot] for slot in np.setdiff1d(np.arange(count), slots))
+    everywhere = Weights(propensities, (slots < count) / count, len(unplayed) / count, unplayed)
     everywhere.require_overlap()
     if doubt := everywhere.mismatch():
         raise OverlapError(doubt)

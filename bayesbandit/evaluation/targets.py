@@ -149,12 +149,12 @@ def _adds_up(values: pd.Series) -> bool:
 
 
 def _columns_like(pattern: str, log: Log) -> dict[str, str]:
-    before, _, after = pattern.lower().partition(ARM_IN_NAME)
+    before, _, after = pattern.lower().replace("_", " ").partition(ARM_IN_NAME)
     found = {
         name[len(before) : len(name) - len(after)]: name
         for name in log.names
-        if name.lower().startswith(before)
-        and name.lower().endswith(after)
+        if (folded := name.lower().replace("_", " ")).startswith(before)
+        and folded.endswith(after)
         and len(name) > len(before + after)
     }
     if not found:

@@ -279,3 +279,12 @@ def test_a_policys_rows_are_matched_by_their_index():
 def test_a_series_of_shares_is_a_policy():
     log, shares = make_log(1), {"a": 0.3, "b": 0.7}
     assert bb.evaluate(log, pd.Series(shares))["ips"] == bb.evaluate(log, shares)["ips"]
+
+
+def test_columns_by_arm_are_found_as_other_headers_are_and_a_stray_arm_is_named():
+    log = make_log(1).assign(**{"P a": 0.3, "P b": 0.7})
+    assert bb.evaluate(log, "p_{arm}")["ips"] == bb.evaluate(log, {"a": 0.3, "b": 0.7})["ips"]
+    with pytest.raises(bb.DataError, match="never tried: 'bee'"):
+        bb.evaluate(log, {"a": 0.3, "bee": 0.7, "c": 0})
+    log.loc[0, "arm"] = "b."
+    assert "does not name 'b.'" in bb.evaluate(log, "p_{arm}").notes[0]
