@@ -1,8 +1,12 @@
-"""What each design feature costs, as a multiple of the plain design's CPU time for one look."""
+"""What each design feature costs, as a multiple of the plain design's CPU time for one look.
+
+It is timed at 300 participants a look, and at 3,000 with effects that are smaller in step.
+"""
 
 from timing import cpu_seconds, shared
 
 import bayesbandit as bb
+from bayesbandit.trial.sample_size import resized
 
 REPLICATES = 5000
 SITE = {
@@ -20,6 +24,7 @@ FEATURES = {
     "linear drift": ({}, {"drift": 0.1}),
     "seasonal drift": ({}, {"accrual": 50, "drift": {"shape": "seasonal", "size": 0.1, "period": 12}}),
     "accrual and delay": ({}, {"accrual": 50, "delay": 3}),
+    "accrual, delay and dropout": ({}, {"accrual": 50, "delay": 3, "dropout": 0.1}),
     "random delay and dropout": ({}, {"accrual": 50, "delay": {"mean": 3, "sd": 1}, "dropout": 0.1}),
     "looks by time": ({"looks": NO_COUNTS | {"times": [6, 12, 18, 24, 30, 36]}}, {"accrual": 50}),
     "looks by events": ({"looks": NO_COUNTS | {"events": [80, 160, 240, 320, 400, 480]}}, {"accrual": 50}),
@@ -40,18 +45,40 @@ FEATURES = {
 }
 
 
-def microseconds_a_look(design):
-    looks = bb.simulate(design, REPLICATES, 1, scenario="reference", workers=1).arrays()["looks"].sum()
+def microseconds_a_look(design, replicates):
+    looks = bb.simulate(design, replicates, 1, scenario="reference", workers=1).arrays()["looks"].sum()
     return (
         1e6
-        * cpu_seconds(lambda: bb.simulate(design, REPLICATES, 1, scenario="reference", workers=1), 2)
+        * cpu_seconds(lambda: bb.simulate(design, replicates, 1, scenario="reference", workers=1), 2)
         / looks
     )
+
+
+def ten_times(design):
+    larger, scenario = resized(design, 10 * design.looks.size), {}
+    if not design.scenarios["reference"].source and isinstance(
+        design.scenarios["reference"].mean["C"], float
+    ):
+        scenario["mean"] = {arm: 0.3 + (rate - 0.3) / 10**0.5 for arm, rate in RATES.items()}
+    stopping = design.to_dict()["stopping"]
+    margins = {
+        k: v | {"margin": v["margin"] / 10**0.5}
+        for k, v in stopping.items()
+        if isinstance(v, dict) and "margin" in v
+    }
+    return larger.replace(scenarios={"reference": scenario}, stopping=margins)
 
 
 if __name__ == "__main__":
     plain = bb.Design.from_file(shared("reference/designs/four_arm_control.toml"))
     costs = {}
     for name, (changes, scenario) in FEATURES.items():
-        costs[name] = microseconds_a_look(plain.replace(scenarios={"reference": scenario}, **changes))
-        print(f"{name:26} {costs[name]:6.1f} µs a look   {costs[name] / costs['plain']:4.1f} times plain")
+        design = plain.replace(scenarios={"reference": scenario}, **changes)
+        costs[name] = (
+            microseconds_a_look(design, REPLICATES),
+            microseconds_a_look(ten_times(design), REPLICATES // 5),
+        )
+        small, large = (cost / usual for cost, usual in zip(costs[name], costs["plain"], strict=True))
+        print(
+            f"{name:26} {costs[name][0]:6.1f} µs a look   {small:4.1f} times plain; {large:4.1f} at ten times the size"
+        )

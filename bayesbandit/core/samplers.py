@@ -148,7 +148,7 @@ def fill_poisson(key: Key, replicates: Ints, mean: Floats) -> Floats:
 
 
 @kernel
-def fill_multinomial(key: Key, replicates: Ints, n: float, shares: Floats) -> Floats:
+def fill_multinomial(key: Key, replicates: Ints, n: Floats, shares: Floats) -> Floats:
     out = np.empty_like(shares)
     for row, replicate in enumerate(replicates):
         # Partial sums make the first class with a share take all who are left, whatever the rounding.
@@ -156,7 +156,7 @@ def fill_multinomial(key: Key, replicates: Ints, n: float, shares: Floats) -> Fl
         for slot in range(shares.shape[1]):
             running += shares[row, slot]
             out[row, slot] = shares[row, slot] / running if running > 0 else 0.0
-        left = n
+        left = n[row]
         for slot in range(shares.shape[1] - 1, -1, -1):
             out[row, slot] = binomial((key[0], key[1], key[2], replicate), slot, left, out[row, slot])
             left -= out[row, slot]

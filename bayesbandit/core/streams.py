@@ -75,8 +75,9 @@ class Streams(Replicated):
     def poisson(self, mean: Floats) -> Floats:
         return samplers.fill_poisson(self.key, self.replicates, self._flat(mean)).reshape(mean.shape)
 
-    def multinomial(self, n: int, shares: Floats) -> Floats:
-        return samplers.fill_multinomial(self.key, self.replicates, float(n), self._flat(shares))
+    def multinomial(self, n: ArrayLike, shares: Floats) -> Floats:
+        sizes = np.full(len(self), n, float)
+        return samplers.fill_multinomial(self.key, self.replicates, sizes, self._flat(shares))
 
     def generator(self, position: int = 0) -> np.random.Generator:
         """A NumPy generator for one replicate, for draws that need no speed across replicates."""

@@ -90,7 +90,7 @@ class BatchCohort(Cohort):
 
     def _draw(self, size: Floats, shares: Floats, start: Floats, stop: Floats, step: int) -> Summaries:
         world, staying = self._world, 1 - self._world.scenario.dropout
-        count = _multinomial(self._streams.at(Purpose.ASSIGNMENT, step), size, shares)
+        count = self._streams.at(Purpose.ASSIGNMENT, step).multinomial(size, shares)
         levels = world.batch_levels(self._levels, start / staying, stop / staying)
         return world.law.draw_summaries(levels, count, self._streams.at(Purpose.OUTCOME, step))
 
@@ -102,12 +102,3 @@ class BatchCohort(Cohort):
         if self._by_period:
             return with_latest_periods(earlier, Summaries.by_period([batch]), period)
         return batch if earlier is None else earlier + batch
-
-
-def _multinomial(streams: Streams, size: Floats, shares: Floats) -> Floats:
-    """With a size for each trial, or one for all."""
-    sizes, out = np.broadcast_to(size, len(shares)), np.zeros(shares.shape)
-    for n in np.unique(size):
-        rows = np.flatnonzero(sizes == n)
-        out[rows] = streams.take(rows).multinomial(int(n), shares[rows])
-    return out

@@ -41,6 +41,8 @@ class ConcurrentPosterior(Posterior):
     windows: dict[int, Posterior]
     openings: tuple[int, ...]
     control: int
+    limits: tuple[float, float]
+    """Of an arm's mean."""
     left: Mask
     data: Data
     streams: Streams
@@ -98,7 +100,7 @@ class ConcurrentPosterior(Posterior):
             for p, w in self.windows.items()
         )
         chance = np.asarray(sum(parts))
-        for arm in np.flatnonzero(apart.any(axis=0)):
+        for arm in np.flatnonzero(apart.any(axis=0)).tolist():
             rows = np.flatnonzero(apart[:, arm])
             posterior, _, usable = self.take(rows)._together(arm, control[rows])
             asked = usable[:, None] & (np.arange(active.shape[1]) == arm)
@@ -132,13 +134,13 @@ class ConcurrentPosterior(Posterior):
         return posterior, count[each, :, other] * shared, usable
 
     def _through_control(self, arms: Mask) -> Posterior:
-        """Each arm less its own concurrent controls, taken as normal. Controls in common correlate them."""
+        """Each arm less its own concurrent controls, as normal on the link scale. Shared controls correlate them."""
         replicates, periods, width = self._count.shape
         location, root = np.zeros(arms.shape), np.zeros((replicates, width, width + periods))
         for arm in np.setdiff1d(np.flatnonzero(arms.any(axis=0)), self.control):
             rows = np.flatnonzero(arms[:, arm])
             posterior, controls, usable = self.take(rows)._together(arm, np.full(len(rows), self.control))
-            mean, sd = posterior.mean(), np.nan_to_num(posterior.sd(), posinf=0)
+            mean, sd = _on_link_scale(posterior, *self.limits)
             location[rows, arm] = np.where(usable, mean[:, arm] - mean[:, self.control], np.nan)
             root[rows, arm, arm] = sd[:, arm]
             weights = controls / np.maximum(controls.sum(axis=1, keepdims=True), 1)
@@ -151,3 +153,12 @@ class ConcurrentPosterior(Posterior):
 
     def _latest(self, active: Mask) -> Ints:
         return np.asarray((active * np.array(self.openings)).max(axis=1))
+
+
+def _on_link_scale(posterior: Posterior, low: float, high: float) -> tuple[Floats, Floats]:
+    """Means and sds of log odds or logs, by the delta method. A drift that multiplies risks leaves their gaps alone."""
+    mean, sd = posterior.mean(), np.nan_to_num(posterior.sd(), posinf=0)
+    if np.isinf(low):
+        return mean, sd
+    odds = mean / (1 - mean / high)
+    return np.log(odds), sd * odds / mean**2

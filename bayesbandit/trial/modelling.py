@@ -136,7 +136,14 @@ def fit_for_look(
     left = np.zeros((len(streams), len(openings)), bool) if active is None else opened & ~active
     fit = functools.partial(model.posterior, effort=effort)
     return ConcurrentPosterior(
-        windows, tuple(openings.tolist()), design.control_index, left, data, streams, fit
+        windows,
+        tuple(openings.tolist()),
+        design.control_index,
+        design.outcome.range,
+        left,
+        data,
+        streams,
+        fit,
     )
 
 

@@ -12,6 +12,7 @@ model, and needs no simulation inside the simulation.
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from bayesbandit.conjugate.beta_bernoulli import BetaBernoulli
 from bayesbandit.core.arrays import Floats, Mask
 from bayesbandit.trial.look_in_progress import LookInProgress
 from bayesbandit.trial.predictive_counts import chance_of_winning
@@ -27,7 +28,7 @@ def predictive_probability(look: LookInProgress, asked: Mask, better: Floats) ->
     remaining = np.maximum(look.final_information - look.observed.sum(axis=1, keepdims=True), 0)
     to_come = remaining * shares / np.maximum(shares.sum(axis=1, keepdims=True), np.finfo(float).tiny)
     threshold = at_look(design.stopping.superiority, -1)
-    if design.model_name == "beta-bernoulli":
+    if design.model_name == "beta-bernoulli" or isinstance(design.model.source, BetaBernoulli):
         return _summed(look, asked, np.rint(to_come), threshold)
     # A conjugate prior is worth so many outcomes.
     prior = design.model.prior.get("weight") or design.model.prior.get("rate")

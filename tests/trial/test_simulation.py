@@ -378,3 +378,21 @@ def test_drift_runs_its_course_however_far_off_the_cap_is(run, looks):
     assert figures["arms"]["A"]["truth"] == pytest.approx(0.4005)
     figures = run(scenario | {"drift": -0.2}, 300, looks=looks | {"max": 3000}, stopping=NEVER_STOP)["s"]
     assert figures["mean_outcome"].estimate == pytest.approx(0.29, abs=0.025)
+
+
+def test_a_platforms_winners_are_ranked_by_their_ratios(run):
+    """Drift multiplies all counts by 20 before C opens, which widens C's difference but not its ratio."""
+    figures = run(
+        {"mean": {"A": 1, "B": 4, "C": 2}, "drift": {"shape": "step", "size": 3, "scale": "link"}},
+        100,
+        control="A",
+        outcome={"kind": "count", "better": "higher"},
+        model={"source": "poisson"},
+        looks={"observed": [200, 400, 800]},
+        platform={"opens_after_look": {"C": 2}},
+        stopping={"winner": "graduate"},
+    )["s"]
+    assert (
+        figures["arms"]["C"]["prob_superior"].estimate,
+        figures["arms"]["B"]["prob_selected"].estimate,
+    ) == (1, 1)
