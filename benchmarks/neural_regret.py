@@ -1,5 +1,8 @@
 """The neural models with their defaults, against linear Thompson sampling, learning after every step.
 
+"Covered" is the share of the first three runs' 95% intervals, for all arms at the contexts met, that hold the truth.
+It means little on labelled data, where only the row's own label is known.
+
 python benchmarks/neural_regret.py [--seeds 20] [--models NeuralLinear ...] [--problems statlog ...]
 """
 
@@ -8,6 +11,7 @@ import time
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 from timing import shared
 
 import bayesbandit as bb
@@ -60,7 +64,34 @@ def stroke():
     return bb.LabelledData(table[["AGE", "SEX", "RCONSC", "RSBP", "RDELAY", "OCCODE"]], "OCCODE"), 3000
 
 
-PROBLEMS = {make.__name__: make for make in (statlog, mushroom, wheel, curved, linear, logistic, stroke)}
+def narrow_wheel():
+    return wheel(0.9)
+
+
+def prices():
+    """Revenue in the hundred thousands, mostly 0, from skewed features in very different units."""
+
+    def step(rng, _):
+        z, price = rng.normal(size=3), np.array([1, 2, 3, 5, 8]) * 1e5
+        bought = expit(2 + z[0] + z[1] * z[2] / 2 - price / 1.5e5)
+        return {
+            "context": np.exp(z) * [1e4, 1e-3, 1],
+            "mean": price * bought,
+            "reward": price * (rng.random() < bought),
+        }
+
+    return bb.Simulator(5, step, 3), 3000
+
+
+def covered(runs, name):
+    table = pd.concat(runs.posteriors(name, replicate) for replicate in range(min(runs.replicates, 3)))
+    return table.truth.between(table.low, table.high).mean()
+
+
+PROBLEMS = {
+    make.__name__: make
+    for make in (statlog, mushroom, wheel, curved, linear, logistic, stroke, narrow_wheel, prices)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
@@ -69,7 +100,7 @@ if __name__ == "__main__":
     parser.add_argument("--problems", nargs="+", default=list(PROBLEMS)[:4], choices=PROBLEMS)
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
-    print(f"{'':10}{'':16}{'regret':>9}{'mcse':>7}{'reward':>9}{'CPU s a run':>13}")
+    print(f"{'':14}{'':16}{'regret':>12}{'mcse':>9}{'reward':>12}{'CPU s a run':>13}{'covered':>9}")
     for name in options.problems:
         world, horizon = PROBLEMS[name]()
         for model in options.models:
@@ -84,4 +115,5 @@ if __name__ == "__main__":
             )
             regret, mcse, reward = runs.summary().loc[model, ["regret", "mcse", "reward"]]
             seconds = (time.process_time() - start) / options.seeds
-            print(f"{name:10}{model:16}{regret:9.1f}{mcse:7.1f}{reward:9.1f}{seconds:13.1f}", flush=True)
+            print(f"{name:14}{model:16}{regret:12.6g}{mcse:9.3g}{reward:12.6g}{seconds:13.1f}", end="")
+            print(f"{covered(runs, model):9.0%}", flush=True)

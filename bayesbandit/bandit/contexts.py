@@ -52,8 +52,9 @@ class ContextReader:
             return self.many(None, 1)
         if (values := self.plain(context)) is not None and not math.isnan(sum(values)):
             return np.array([values], np.float64), self
-        if hasattr(context, "keys") and not hasattr(context, "columns"):
-            return self.many({name: [value] for name, value in context.items()}, 1)
+        if _is_named_row(type(context)):
+            return self.many([context], 1)
+        context = _unmasked(context)
         if hasattr(context, "columns") or np.ndim(np.asarray(context, object)) > 1:
             return self.many(context, 1)
         return self.many([context if np.ndim(np.asarray(context, object)) else [context]], 1)
@@ -65,7 +66,8 @@ class ContextReader:
         if isinstance(contexts, Mapping):
             single = not any(np.ndim(np.asarray(value, object)) for value in contexts.values())
         elif isinstance(contexts, list | tuple):
-            single = len(contexts) > 0 and np.isscalar(contexts[0]) and len(self.inputs.names) > 1
+            flat = len(contexts) > 0 and np.isscalar(contexts[0]) and len(self.inputs.names) > 1
+            single = flat or _is_named_row(type(contexts))
         else:
             single = np.ndim(contexts) == 0 or (np.ndim(contexts) == 1 and len(self.inputs.names) > 1)
         return self.one(contexts) if single and count in (None, 1) else self.many(contexts, count)
@@ -78,12 +80,11 @@ class ContextReader:
             return np.empty((count or 0, 0)), self
         if not names:
             raise DataError("This agent's model takes no context. Use one that does, such as GaussianLinear.")
-        if (
-            isinstance(contexts, list | tuple)
-            and contexts
-            and all(issubclass(kind, Mapping) for kind in set(map(type, contexts)))
-        ):
-            contexts = {name: [row.get(name) for row in contexts] for name in contexts[0]}
+        if isinstance(contexts, list | tuple) and any(map(_is_named_row, kinds := set(map(type, contexts)))):
+            if not all(map(_is_named_row, kinds)):
+                raise DataError("Give all the contexts with names, or all without.")
+            rows = [row._asdict() if hasattr(row, "_asdict") else row for row in contexts]
+            contexts = {name: [row.get(name) for row in rows] for name in rows[0].keys()}  # noqa: SIM118 - a Series
         if hasattr(contexts, "columns") or isinstance(contexts, Mapping):
             values, reader = self._by_name(contexts)
         else:
@@ -187,10 +188,20 @@ class ContextReader:
         return [exact[text] for text in texts], levels
 
 
+def _is_named_row(kind: type) -> bool:
+    """A dict, a Series or a named tuple, which must not be read by position."""
+    return hasattr(kind, "_asdict") or (hasattr(kind, "keys") and not hasattr(kind, "columns"))
+
+
+def _unmasked(values: Any) -> Any:
+    """None where a masked array has a gap. NumPy would read the number that lies under the mask."""
+    return values.tolist() if hasattr(values, "filled") else values
+
+
 def as_numbers(values: Any, what: str) -> Floats:
     """Numbers, with NaN for None. Text is refused even where it spells a number."""
     try:
-        array = np.asarray(values)
+        array = np.asarray(_unmasked(values))
         if array.dtype.kind in "biuf" or (
             array.dtype.kind == "O"
             and not any(issubclass(kind, str | bytes) for kind in set(map(type, array.flat)))

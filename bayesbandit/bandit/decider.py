@@ -1,8 +1,6 @@
 """The part of a live agent that chooses and learns."""
 
 import threading
-from collections.abc import Callable
-from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -27,10 +25,14 @@ class Decider:
     _player: Player
     _journal: Journal
     _reader: ContextReader
+    # Each is compiled when it is first needed.
+    _choose_step: Any
+    _update_step: Any
 
     def choose(self, context: Any = None, *, available: Any = None) -> Decision:
         """One decision. `available` lists the arms that this request may get."""
-        with self._lock:
+        self._lock.acquire()  # `with` would add a tenth to a step's time.
+        try:
             if self._layout is None or (context is None) != self._bare:
                 return cast(Decision, self._choose_rows(*self._reader.one(context), available)[0])
             if available is not None:
@@ -40,12 +42,10 @@ class Decider:
             if page.used >= page.quick:
                 page = self._journal.room(1, *self._layout)
                 page.quick = len(page.facts)
-            place = page.used
-            id = page.first + place
-            if context is None:
-                arm = self._choose_step(self._no_context, page.beliefs, page.facts, place, self._seed, id)
-            else:
-                values, reader = context, self._reader
+                self._choose_step = self._choose_step or bind_choice(self._player, self._no_context)
+            place, x, reader = page.used, self._no_context, self._reader
+            if context is not None:
+                values = context
                 if type(values) is not np.ndarray or values.shape != self._shape or values.dtype.kind != "f":
                     values = reader.plain(context)
                 if values is None:
@@ -53,12 +53,13 @@ class Decider:
                 x = page.contexts[place]
                 x[:] = values
                 x = x if self._shape else reader.inputs.one_hot(x)
-                if (arm := self._choose_step(x, page.beliefs, page.facts, place, self._seed, id)) >= 0:
-                    self._reader = reader
-            if arm < 0:
+            id, step = page.first + place, self._choose_step
+            if (arm := step(x, page.beliefs, page.facts, place, self._seed, id)) < 0:
                 return cast(Decision, self._choose_rows(*self._reader.one(context), None)[0])
-            page.used = place + 1
+            page.used, self._reader = place + 1, reader
             return Decision(self._names[arm], id, page)
+        finally:
+            self._lock.release()
 
     def choose_many(self, contexts: Any, *, available: Any = None) -> Decisions:
         """Independent decisions for a table of contexts, or for a count where the model takes none."""
@@ -69,7 +70,8 @@ class Decider:
 
     def update(self, decision: Decision | int, reward: float) -> None:
         """Learn a decision's reward, at any time and in any order. A second reward for it is refused."""
-        with self._lock:
+        self._lock.acquire()
+        try:
             journal, player = self._journal, self._player
             page = journal.last
             id = (
@@ -85,15 +87,16 @@ class Decider:
             if self._tallied and (kind in _PLAIN_NUMBERS or (kind is int and -(2**53) < reward < 2**53)):
                 x = self._no_context
                 if not self._bare:
-                    x = (
-                        page.contexts[place]
-                        if self._shape
-                        else self._reader.inputs.one_hot(page.contexts[place])
-                    )
-                if self._update_step(x, page.facts, place, player.learned, float(reward)):
+                    x = page.contexts[place]
+                    x = x if self._shape else self._reader.inputs.one_hot(x)
+                if (step := self._update_step) is None:
+                    step = self._update_step = bind_update(player, self._no_context)
+                if step(x, page.facts, place, player.learned, float(reward)):
                     player.learned += 1
                     return
             self.update_many([id], [reward])
+        finally:
+            self._lock.release()
 
     def update_many(self, decisions: Any, rewards: Any) -> None:
         """Learn several decisions' rewards: all of them or, if one is refused, none."""
@@ -152,16 +155,7 @@ class Decider:
             self._layout = player.compiled.family, player.belief_shape, player.rule[KIND] == THOMPSON
         elif player.policy.kind == THOMPSON and getattr(player.learner, "family", OTHER) < CORRELATED:
             self._layout = OTHER, (3, len(self._names)), False
-        for name in ("_choose_step", "_update_step"):
-            vars(self).pop(name, None)
-
-    @cached_property
-    def _choose_step(self) -> Callable[..., int]:
-        return bind_choice(self._player, self._no_context)
-
-    @cached_property
-    def _update_step(self) -> Callable[..., bool]:
-        return bind_update(self._player, self._no_context)
+        self._choose_step = self._update_step = None
 
     def _choose_rows(self, values: Floats, reader: ContextReader, available: Any) -> Decisions:
         player, journal = self._player.reading(reader.inputs), self._journal

@@ -74,6 +74,8 @@ def with_prior(source: Any, arms: Sequence[str], prior: Mapping[str, float]) -> 
         return replace(source, model=with_prior(source.model, arms, prior))
     if type(source) not in FAMILIES:
         raise ModelError("Only BetaBernoulli, GammaPoisson and Normal take a prior for a new arm.")
+    if not isinstance(prior, Mapping):
+        raise ModelError(f'Give the prior by name, such as {{"{fields(source)[0].name}": 2}}, not {prior!r}.')
     known, changed = [field.name for field in fields(source)], {}
     for name, value in prior.items():
         if name not in known:

@@ -97,7 +97,8 @@ class Roster:
         """The arms that one request may get. Retired arms are never among them."""
         mask = self.active
         if available is not None:
-            if not {bool, np.bool_}.isdisjoint(map(type, names := _listed(available))):
+            names = _listed(available)
+            if isinstance(available, dict) or not {bool, np.bool_}.isdisjoint(map(type, names)):
                 raise InputError("available must list the arms' names, not True and False.")
             mask = np.zeros(len(mask), bool)
             mask[self.slots(names)] = True

@@ -70,6 +70,9 @@ def test_rewards_may_come_late_in_any_order_or_never(order, arrived):
         (lambda agent: agent.observe(["a", "b"], [1, np.inf]), "row 1"),
         (lambda agent: agent.observe(["a", "b"], [1]), "each of the 2"),
         (lambda agent: agent.choose([1.0]), "takes no context"),
+        (lambda agent: agent.update_many([1, 2], np.ma.masked_array([1, 0], [0, 1])), "row 1"),
+        (lambda agent: agent.choose(available={"a": True, "b": False}), "list the arms' names"),
+        (lambda agent: agent.add_arm("d", prior=(1, 2)), "prior by name"),
         (lambda agent: agent.choose(available=[]), "no arm to choose"),
         (lambda agent: agent.choose(available=["z"]), "no arm 'z'"),
         (lambda agent: agent.choose_many(-1), "whole number"),
@@ -101,6 +104,7 @@ def test_bad_input_is_refused_and_changes_nothing(call, message, tmp_path):
         [1, np.inf],
         ["1", "2"],
         [1, None],
+        np.ma.masked_array([1.0, 2.0], [0, 1]),
         [[1], [1, 2]],
         {"age": 1},
         {"age": 1, "dose": "high"},
@@ -134,14 +138,16 @@ def test_contexts_mean_the_same_in_every_form():
         table[["town", "age"]],
         table.to_dict("list"),
         table.to_dict("records"),
+        list(table[["town", "age"]].itertuples()),
+        [row for _, row in table[["town", "age"]].iterrows()],
         table[["age", "town"]].values,
     ]
     agent = bb.Agent(2, bb.GaussianLinear({"age": None, "town": ["Leeds", "York"]}))
     for form in forms:
         agent.choose_many(form)
-    for context in (table.iloc[0], {"town": "Leeds", "age": 50}, table.iloc[[2]]):
+    for context in (table.iloc[0], {"town": "Leeds", "age": 50}, table.iloc[[2]], *table.itertuples()):
         agent.update(agent.choose(context), 1.5)
-    assert agent.log[["age", "town"]].values.tolist() == [[30, "York"], [50, "Leeds"], [40, "York"]] * 6
+    assert agent.log[["age", "town"]].values.tolist() == [[30, "York"], [50, "Leeds"], [40, "York"]] * 9
     with pytest.raises(bb.DataError, match="Did you mean 'Leeds'"):
         agent.choose({"age": 1, "town": "Leds"})
 
