@@ -17,7 +17,15 @@ from bayesbandit.core import numerals
 from bayesbandit.core.arrays import Floats, Ints, Mask
 from bayesbandit.core.errors import DataError, suggest
 from bayesbandit.core.spreadsheets import unguarded
-from bayesbandit.core.table_files import NumberedRows, StoredNumber, cell_text, fold, fold_header, read_rows
+from bayesbandit.core.table_files import (
+    NumberedRows,
+    PlainCells,
+    StoredNumber,
+    cell_text,
+    fold,
+    fold_header,
+    read_rows,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -169,7 +177,11 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _from_rows(source: str, rows: NumberedRows, separator: str | None) -> Table:
+def _from_rows(source: str, rows: NumberedRows | PlainCells, separator: str | None) -> Table:
+    if isinstance(rows, PlainCells):
+        cells, width = rows
+        by_column = tuple(cells[width + index :: width] for index in range(width))
+        return Table(source, tuple(cells[:width]), by_column, range(2, len(cells) // width + 1), separator)
     if not rows:
         raise DataError(f"{source} is empty.")
     stored = () if separator else (c for _, cells in rows for c in cells if isinstance(c, StoredNumber))

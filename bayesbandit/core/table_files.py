@@ -9,7 +9,7 @@ import unicodedata
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from bayesbandit.core.errors import DataError, listed
 
@@ -18,6 +18,13 @@ type NumberedRows = list[tuple[int, list[str]]]
 MOST_BYTES = 500_000_000
 _ROWS_SEARCHED_FOR_HEADER = 50
 _SEPARATORS = ",;\t|"
+
+
+class PlainCells(NamedTuple):
+    """A header and rows with nothing to tidy, end to end."""
+
+    cells: list[str]
+    width: int
 
 
 class StoredNumber(str):
@@ -49,21 +56,25 @@ def read_text(path: Path) -> str:
     return text
 
 
-def read_rows(path: Path, wanted: Sequence[str], sheet: str | None) -> tuple[NumberedRows, str | None]:
-    """The numbered rows from the header on, and the separator if the file has one."""
+def read_rows(
+    path: Path, wanted: Sequence[str], sheet: str | None
+) -> tuple[NumberedRows | PlainCells, str | None]:
+    """The rows from the header on, and the separator if the file has one."""
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         return _read_workbook(path, wanted, sheet), None
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise DataError(f"{path} is in a format that cannot be read. Save it as xlsx or CSV.")
     text = read_text(path)
 
-    def fit(separator: str) -> tuple[int, int]:
+    def header(separator: str) -> tuple[tuple[int, int], int]:
         top = itertools.islice(
             _parse(text[:1_000_000], separator, path, strict=False), _ROWS_SEARCHED_FOR_HEADER
         )
-        return _find_header(list(top), wanted)[0]
+        return _find_header(list(top), wanted)
 
-    separator = max(_SEPARATORS, key=fit)
+    separator = max(_SEPARATORS, key=lambda candidate: header(candidate)[0])
+    if header(separator)[1] == 0 and (plain := _plain_cells(text, separator)):
+        return plain, separator
     rows = list(_parse(text, separator, path, strict=True))
     return rows[_find_header(rows, wanted)[1] :], separator
 
@@ -84,6 +95,21 @@ def _read_bytes(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _plain_cells(text: str, separator: str) -> PlainCells | None:
+    """Splits a file as programs write them, several times quicker. None if anything in it needs a closer look."""
+    lines = text.replace("\r\n", "\n").rstrip("\n").split("\n")
+    joined, gaps = separator.join(lines), lines[0].count(separator)
+    padded = " " in joined and any(
+        s in f"{separator}{joined}{separator}" for s in (f" {separator}", f"{separator} ")
+    )
+    if padded or '"' in joined or "'" in joined or not joined.isprintable():
+        return None
+    even = set(map(str.count, lines, itertools.repeat(separator))) == {gaps}
+    if not even or separator * gaps in lines or lines.count(lines[0]) > 1:
+        return None
+    return PlainCells(joined.split(separator), gaps + 1)
 
 
 def _parse(text: str, separator: str, path: Path, strict: bool) -> Iterator[tuple[int, list[str]]]:
