@@ -9,6 +9,7 @@ import numpy as np
 
 from bayesbandit.core.arrays import Floats, Ints, Mask
 from bayesbandit.core.jit import kernel
+from bayesbandit.sampled.fits import pick
 from bayesbandit.sampled.kernels import BLOCK, LANES, Kernels, Pool
 from bayesbandit.sampled.program import Program
 
@@ -58,8 +59,10 @@ class Batch:
 
     @cached_property
     def _reward_pool(self) -> tuple[Pool, Ints]:
-        if self.program.reward_columns:
-            return self._packed(self.program.reward_columns, self._known)
+        if columns := self.program.reward_columns:
+            # In order, every n-th participant stands for all far better than a random few do.
+            order = np.lexsort([self._tables[..., column] for column in columns])
+            return self._packed(columns, pick(self._known, order), pick(self._tables, order))
         anyone = np.zeros((len(self._tables), 1, self._tables.shape[2]))
         return self._packed((), np.ones(anyone.shape[:2], bool), anyone)
 

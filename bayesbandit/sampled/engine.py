@@ -81,7 +81,8 @@ class Engine:
             starts.append(Starts(members, statistics, start))
             usable = np.flatnonzero(np.isfinite(statistics).all(axis=1) & np.isfinite(start).all(axis=1))
             at_once = min(MOST_SETS, POOL_ROWS // room_for(int(counts[members].max())))
-            at_once = max(min(at_once, _NUMBERS_IN_SLICES // (2 * SLICES_A_SIDE * program.size**2)), 1)
+            in_slices = max(2 * SLICES_A_SIDE * len(program.pivots), 8) * program.size**2
+            at_once = max(min(at_once, _NUMBERS_IN_SLICES // in_slices), 1)
             for part in (usable[first : first + at_once] for first in range(0, len(usable), at_once)):
                 own = members[part]
                 if program.sampler is not None:

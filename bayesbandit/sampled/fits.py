@@ -45,7 +45,7 @@ class Standard(NamedTuple):
 
 STANDARDS: dict[Effort, Standard] = {
     "simulation": Standard(
-        rounds=(Round(512, 320), Round(2048, 800), Round(8192, 1400), Round(65536, 2000)),
+        rounds=(Round(512, 320), Round(1024, 520), Round(8192, 1400), Round(65536, 2000)),
         single=True,
         kept=2048,
         depth=7.0,

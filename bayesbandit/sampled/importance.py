@@ -1,6 +1,7 @@
 """Correcting Laplace's approximation by importance sampling, whose weights also check it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from bayesbandit.core.arrays import Floats, Ints, Mask
 from bayesbandit.core.streams import Streams
 from bayesbandit.sampled.batch import Batch
 from bayesbandit.sampled.fits import Fit, Round, Standard, pick, resample
+from bayesbandit.sampled.modes import Modes
 from bayesbandit.sampled.proposals import directions, place, standard_draws
 from bayesbandit.sampled.rewards import expected_rewards
 from bayesbandit.sampled.slices import Slices
@@ -17,27 +19,27 @@ _HOPELESS_SHARE = 0.01
 # No draw may count for more than this many effective draws, or a tail is too thinly covered.
 _HEAVIEST = 8
 _ROUNDING = 0.005
+_MOST_MATCHINGS = 24
 
 
 def corrected(
     batch: Batch, which: Ints, slices: Slices, streams: Streams, standard: Standard
 ) -> Iterator[Fit]:
     """Fits of the data sets that pass. `streams` are those of the whole batch."""
-    size, sliced = batch.program.size, slices.centres.shape[1] > 1
-    rounds = [round_ for round_ in standard.rounds if not sliced or round_.draws >= standard.kept]
+    size, pivots = batch.program.size, slices.pivots.shape[1]
     rotation = directions(batch, which, slices, standard.single)
     shift, stretch = np.zeros((len(which), 1, size)), np.tile(np.eye(size), (len(which), 1, 1))
     going = np.arange(len(which))
-    for number, round_ in enumerate(rounds):
+    for number, round_ in enumerate(standard.rounds):
         again, at_once = [going[:0]], max(_NUMBERS_AT_ONCE // (round_.draws * size), 1)
         for part in (going[first : first + at_once] for first in range(0, len(going), at_once)):
             own = streams.take(which[part]).part(number)
-            z, log_proposal = standard_draws(own, round_.draws, size, batch.program.arms + sliced)
+            z, log_proposal = standard_draws(own, round_.draws, size, batch.program.arms + pivots)
             if number:
                 z = shift[part] + z @ stretch[part].transpose(0, 2, 1)
             thetas, log_jacobian = place(slices.take(part), rotation[part], z)
             weights = _weights(batch, which[part], thetas, log_proposal - log_jacobian, standard.single)
-            effective = 1 / np.einsum("td,td->t", weights, weights)
+            effective = _effective(weights)
             passed = _passes(weights, effective, round_)
             if passed.any():
                 kept = slice(None) if passed.all() else passed
@@ -46,6 +48,39 @@ def corrected(
             shift[part[retry]], stretch[part[retry]] = _moments(z[retry], weights[retry], effective[retry])
             again.append(part[retry])
         going = np.concatenate(again)
+
+
+def moment_matched(batch: Batch, which: Ints, rough: Modes, streams: Streams) -> Modes:
+    """A normal approximation where Newton's method finds none, as at the kink of a Laplace prior.
+
+    Draws move and stretch to match their own weights, again and again.
+    """
+    size, going = batch.program.size, np.arange(len(which))
+    centre, root = rough.centre.copy(), rough.root.copy()
+    draws = 2 ** max(int(np.log2(64 * size)), 9)
+    for number in range(_MOST_MATCHINGS):
+        z, log_proposal = standard_draws(streams.take(which[going]).part(number), draws, size, 0)
+        thetas = centre[going, None] + z @ root[going].transpose(0, 2, 1)
+        weights, power = _tempered(batch.density(which[going], thetas, True) - log_proposal)
+        shift, stretch = _moments(z, weights, _effective(weights))
+        centre[going] += (shift @ root[going].transpose(0, 2, 1))[:, 0]
+        root[going] = root[going] @ stretch
+        if not len(going := going[power < 0.99]):
+            break
+    return replace(rough, centre=centre, root=root)
+
+
+def _tempered(log_weights: Floats) -> tuple[Floats, Floats]:
+    """Weights to the highest power, up to 1, that leaves a quarter of the draws effective; and that power."""
+    log_power = np.full((len(log_weights), 1), -16.0)
+    for halving in range(12):
+        weights = np.nan_to_num(_normalised(log_weights * np.exp(log_power)), nan=1 / log_weights.shape[1])
+        log_power += np.where(_effective(weights) > weights.shape[1] / 4, 8, -8)[:, None] / 2**halving
+    return weights, np.exp(log_power[:, 0])
+
+
+def _effective(weights: Floats) -> Floats:
+    return np.asarray(1 / np.einsum("td,td->t", weights, weights))
 
 
 def _weights(batch: Batch, which: Ints, thetas: Floats, log_proposal: Floats, single: bool) -> Floats:

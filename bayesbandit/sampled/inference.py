@@ -1,6 +1,7 @@
 """The fastest method that passes its check, for each data set: Laplace, Laplace in slices, then NUTS."""
 
 from collections.abc import Callable, Iterator
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -10,10 +11,11 @@ from bayesbandit.core.model import Effort
 from bayesbandit.core.streams import Streams
 from bayesbandit.sampled.batch import Batch
 from bayesbandit.sampled.chains import nuts
-from bayesbandit.sampled.fits import STANDARDS, Fit
-from bayesbandit.sampled.importance import corrected
+from bayesbandit.sampled.fits import STANDARDS, Fit, Standard
+from bayesbandit.sampled.importance import corrected, moment_matched
 from bayesbandit.sampled.kernels import LANES
-from bayesbandit.sampled.modes import Modes, find_modes
+from bayesbandit.sampled.modes import Modes, find_modes, holding
+from bayesbandit.sampled.program import Pivot
 from bayesbandit.sampled.slices import Slices, bends, slice_along
 
 type Method = Literal["auto", "laplace", "nuts"]
@@ -32,10 +34,11 @@ class Inference:
         self.batch, self.start, self.streams, self.effort, self.method = batch, start, streams, effort, method
         self.standard = STANDARDS[effort]
         self.invalid, self.improper = np.zeros(len(start), bool), np.zeros(len(start), bool)
+        self.left = np.ones(len(start), bool)
+        """The data sets that no method has fitted yet."""
         self.centres = start.copy()
-        # The search for a mode would only run down the funnel's neck, so its spread is held where it starts.
-        parents = [pivot.position for pivot in batch.program.pivots if pivot.parent]
-        self._held = parents[0] if len(parents) == 1 else -1
+        # The search for a mode would only run down a funnel's neck, so its spread is held where it starts.
+        self._held = [pivot.position for pivot in batch.program.pivots if pivot.parent]
 
     def fits(self, warm: Floats | None, earlier: Earlier | None) -> Iterator[Fit]:
         """`warm` holds the last look's modes."""
@@ -43,59 +46,78 @@ class Inference:
         self.invalid = ~np.isfinite(modes.height)
         self.improper = ~self.invalid & ~modes.settled & self.batch.program.flat
         self.centres[modes.settled] = modes.centre[modes.settled]
-        left = ~self.invalid & ~self.improper
+        self.left = ~self.invalid & ~self.improper
         rivals = self._rival_modes(modes) if self.effort == "decision" else {}
         if self.method != "nuts" and self.batch.program.size <= MOST_FOR_LAPLACE:
-            yield from self._laplace(modes, left, list(rivals))
-        for position in np.flatnonzero(left & (self.method != "laplace")):
+            yield from self._laplace(modes, list(rivals))
+        for position in np.flatnonzero(self.left & (self.method != "laplace")):
             starts, root, is_warm = self._first_guess(int(position), modes, earlier)
             starts = np.vstack([starts[:1], *rivals.get(int(position), ()), starts[1:]])
             yield nuts(self.batch, int(position), starts, root, is_warm, self.streams.part(3), self.standard)
 
     def _climb(self, which: Ints, starts: Floats) -> Modes:
-        if self._held >= 0:
-            starts = np.where(np.arange(starts.shape[1]) == self._held, self.start[which], starts)
-        return find_modes(self.batch, which, starts, np.full(len(which), self._held))
+        starts = np.where(holding(self._held, starts.shape[1]), self.start[which], starts)
+        return find_modes(self.batch, which, starts, self._held)
 
     def _modes(self, warm: Floats | None) -> Modes:
         everyone, size = np.arange(len(self.start)), self.batch.program.size
         if size > MOST_FOR_LAPLACE:
             heights = self.batch.density(everyone, np.repeat(self.start[:, None], LANES, axis=1))[:, 0]
             roots = np.broadcast_to(np.eye(size), (len(everyone), size, size))
-            return Modes(self.start, roots, heights, np.zeros(len(everyone), bool))
+            return Modes(self.start, roots, heights, *np.zeros((2, len(everyone)), bool))
         modes = self._climb(everyone, self.start if warm is None else warm)
         if warm is not None and len(
             lost := np.flatnonzero(~modes.settled & (warm != self.start).any(axis=1))
         ):
-            cold = self._climb(lost, self.start[lost])
-            for name in ("centre", "root", "height", "settled"):
-                getattr(modes, name)[lost] = getattr(cold, name)
+            modes.put(lost, self._climb(lost, self.start[lost]))
         return modes
 
-    def _laplace(self, modes: Modes, left: Mask, excluded: list[int]) -> Iterator[Fit]:
-        """Clears `left` for each data set that passes."""
-        program, which = self.batch.program, np.flatnonzero(left)
-        bend = np.zeros((len(left), len(program.pivots)))
-        bend[which] = bends(self.batch, which, modes.take(which), self.start[which])
-        bend[:, [pivot.position == self._held for pivot in program.pivots]] = np.inf
-        bent, allowed = (bend > _BENT).sum(axis=1), np.ones(len(left), bool)
+    def _laplace(self, modes: Modes, excluded: list[int]) -> Iterator[Fit]:
+        pivots, allowed = self.batch.program.pivots, self.left.copy()
         # Slices along a mixture prior cross its modes; other second modes are beyond this method.
-        allowed[excluded] = any(pivot.mixture for pivot in program.pivots)
-        if self.effort == "decision":
-            allowed &= (bend > 2 * _BENT).sum(axis=1) < 2
-        if len(which := np.flatnonzero(left & allowed & modes.settled & (bent == 0))):
-            yield from self._corrected(which, Slices.single(modes.take(which)), left, 0)
-        if program.pivots and len(which := np.flatnonzero(left & allowed)):
-            choice = bend[which].argmax(axis=1)
+        allowed[excluded] &= any(pivot.mixture for pivot in pivots)
+        likely = [pivot for pivot in pivots if pivot.parent or not pivot.element]
+        bend = self._bends(modes, allowed, likely)
+        # The long rounds of importance sampling are kept for the last way that there is to try.
+        brief, elements = self.standard._replace(rounds=self.standard.rounds[:2]), len(likely) < len(pivots)
+        if len(which := np.flatnonzero(allowed & modes.settled & (bend <= _BENT).all(axis=1))):
+            plain = Slices.begun(modes.take(which), [])
+            yield from self._corrected(which, plain, 0, brief if pivots else self.standard)
+        yield from self._in_slices(
+            modes, allowed & self.left, likely, bend, 1, brief if elements else self.standard
+        )
+        if elements and (allowed & self.left).any():
+            bend = self._bends(modes, allowed & self.left, list(pivots))
+            yield from self._in_slices(modes, allowed & self.left, list(pivots), bend, 6, self.standard)
+        # With no mode there was no search for its rivals either, which a real decision must not go without.
+        if self.effort == "simulation" and len(which := np.flatnonzero(self.left & modes.stuck)):
+            matched = moment_matched(self.batch, which, modes.take(which), self.streams.part(7))
+            yield from self._corrected(which, Slices.begun(matched, []), 8, self.standard)
+
+    def _bends(self, modes: Modes, among: Mask, pivots: list[Pivot]) -> Floats:
+        which, bend = np.flatnonzero(among), np.zeros((len(among), len(pivots)))
+        bend[which] = bends(self.batch, which, modes.take(which), self.start[which], pivots, self._held)
+        return bend
+
+    def _in_slices(
+        self, modes: Modes, among: Mask, pivots: list[Pivot], bend: Floats, part: int, standard: Standard
+    ) -> Iterator[Fit]:
+        """Along the pivots that bend each data set's posterior, or else the one that comes nearest to it."""
+        chosen = (bend > _BENT) | (bend == bend.max(axis=1, keepdims=True, initial=0))
+        for choice in np.unique(chosen[among], axis=0) if pivots else ():
+            which, along = (
+                np.flatnonzero(among & (chosen == choice).all(axis=1)),
+                list(compress(pivots, choice)),
+            )
             slices, whole = slice_along(
-                self.batch, which, modes.take(which), self.start[which], choice, self.standard.depth
+                self.batch, which, modes.take(which), self.start[which], along, self.standard.depth
             )
             if whole.any():
-                yield from self._corrected(which[whole], slices.take(np.flatnonzero(whole)), left, 1)
+                yield from self._corrected(which[whole], slices.take(np.flatnonzero(whole)), part, standard)
 
-    def _corrected(self, which: Ints, slices: Slices, left: Mask, part: int) -> Iterator[Fit]:
-        for fit in corrected(self.batch, which, slices, self.streams.part(part), self.standard):
-            left[fit.which] = False
+    def _corrected(self, which: Ints, slices: Slices, part: int, standard: Standard) -> Iterator[Fit]:
+        for fit in corrected(self.batch, which, slices, self.streams.part(part), standard):
+            self.left[fit.which] = False
             yield fit
 
     def _rival_modes(self, modes: Modes) -> dict[int, list[Floats]]:

@@ -128,10 +128,11 @@ def _rewards(program: Program, single: bool, pool: Pool, which: Any, thetas: Any
     if program.reward.row is None:
         return (whole.T,)
     first, count = pool.spans[which]
+    skipped = (count - 1) % stride // 2
 
     def average(arm: Any) -> Any:
         def add(index: Any, sums: Any) -> Any:
-            row = _copied(pool.rows, first + index * stride)[0]
+            row = _copied(pool.rows, first + skipped + index * stride)[0]
             assigned = jnp.concatenate([arm[None], row[1:]])
             return sums[0] + row[-1] * of_row(assigned), sums[1] + row[-1]
 

@@ -1,6 +1,7 @@
 """Posterior modes by Newton's method, for many data sets at once."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from bayesbandit.sampled.batch import Batch
 
 _MOST_STEPS = 100
 _SHORTEST_STEP = 1e-30
+_LEVEL = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,21 +24,31 @@ class Modes(Replicated):
     height: Floats
     """The log density at the centre."""
     settled: Mask
+    stuck: Mask
+    """On a slope, as at a kink. A saddle, which lies between modes, is neither settled nor stuck."""
 
     @property
     def log_mass(self) -> Floats:
         return np.asarray(self.height + log_scales(self.root).sum(axis=1))
+
+    def put(self, positions: Ints, others: "Modes") -> None:
+        for field in fields(self):
+            getattr(self, field.name)[positions] = getattr(others, field.name)
 
 
 def log_scales(root: Floats) -> Floats:
     return np.log(np.diagonal(root, axis1=1, axis2=2))
 
 
+def holding(positions: Sequence[int], size: int) -> Mask:
+    return np.isin(np.arange(size), positions)
+
+
 def find_modes(
-    batch: Batch, which: Ints, start: Floats, fixed: Ints | None = None, tolerance: float = 0.02
+    batch: Batch, which: Ints, start: Floats, held: Sequence[int], tolerance: float = 0.02
 ) -> Modes:
-    """Climb until the next step is under √tolerance standard deviations, holding one parameter `fixed`."""
-    fixed = np.full(len(which), -1) if fixed is None else fixed
+    """Climb until the next step is under √tolerance standard deviations, with some parameters `held` fixed."""
+    fixed = holding(held, start.shape[1])
     centre = start.copy()
     height, gradient, precision = batch.curvature(which, centre)
     step, root, gain, concave = newton_steps(precision, gradient, fixed)
@@ -44,12 +56,12 @@ def find_modes(
     going = np.flatnonzero(np.isfinite(height + gain))
     for _ in range(_MOST_STEPS):
         settled[going] = concave[going] & (gain[going] < tolerance)
-        going = going[~settled[going] & (length[going] > _SHORTEST_STEP) & (gain[going] > 1e-12)]
+        going = going[~settled[going] & (length[going] > _SHORTEST_STEP) & (gain[going] > _LEVEL)]
         if not len(going):
             break
         trial = centre[going] + length[going, None] * step[going]
         reached, gradient, precision = batch.curvature(which[going], trial)
-        there = newton_steps(precision, gradient, fixed[going])
+        there = newton_steps(precision, gradient, fixed)
         with np.errstate(invalid="ignore"):
             better = (reached > height[going]) & np.isfinite(reached + there[2])
         moved = going[better]
@@ -58,18 +70,18 @@ def find_modes(
         length[going] = np.where(better, np.minimum(8 * length[going], 1), length[going] / 4)
     centre[settled] += step[settled]
     height[settled] += gain[settled] / 2
-    return Modes(centre, root, height, settled)
+    return Modes(centre, root, height, settled, ~settled & (gain > _LEVEL))
 
 
 @kernel
-def newton_steps(precision: Floats, gradient: Floats, fixed: Ints) -> tuple[Floats, Floats, Floats, Mask]:
+def newton_steps(precision: Floats, gradient: Floats, fixed: Mask) -> tuple[Floats, Floats, Floats, Mask]:
     """The step H⁻¹g, a root of H⁻¹, gᵀH⁻¹g, and whether H was positive definite without Marquardt's damping."""
     tasks, size = gradient.shape
     step, root, gain = np.zeros((tasks, size)), np.zeros((tasks, size, size)), np.zeros(tasks)
     concave, lower = np.zeros(tasks, np.bool_), np.zeros((size, size))
     for task in range(tasks):
         damping = 0.0
-        while damping < 1e12 and not _cholesky(precision[task], fixed[task], damping, lower):
+        while damping < 1e12 and not _cholesky(precision[task], fixed, damping, lower):
             damping = max(4 * damping, 0.01)
         concave[task] = damping == 0
         gain[task] = 0.0 if damping < 1e12 else np.nan
@@ -80,10 +92,10 @@ def newton_steps(precision: Floats, gradient: Floats, fixed: Ints) -> tuple[Floa
                 for k in range(row, column):
                     total += root[task, row, k] * lower[column, k]
                 root[task, row, column] = -total / lower[column, column]
-            if column != fixed[task]:
+            if not fixed[column]:
                 along = 0.0
                 for row in range(column + 1):
-                    along += root[task, row, column] * gradient[task, row] if row != fixed[task] else 0.0
+                    along += 0.0 if fixed[row] else root[task, row, column] * gradient[task, row]
                 gain[task] += along**2
                 for row in range(column + 1):
                     step[task, row] += root[task, row, column] * along
@@ -91,11 +103,11 @@ def newton_steps(precision: Floats, gradient: Floats, fixed: Ints) -> tuple[Floa
 
 
 @kernel
-def _cholesky(matrix: Floats, fixed: int, damping: float, lower: Floats) -> bool:
+def _cholesky(matrix: Floats, fixed: Mask, damping: float, lower: Floats) -> bool:
     for row in range(len(matrix)):
         for column in range(row + 1):
-            value = 1.0 * (row == column) if fixed in (row, column) else matrix[row, column]
-            if row == column and row != fixed:
+            value = 1.0 * (row == column) if fixed[row] or fixed[column] else matrix[row, column]
+            if row == column and not fixed[row]:
                 value += damping * (abs(value) if value != 0 else 1.0)
             least = 1e-13 * abs(value)
             for k in range(column):

@@ -13,7 +13,7 @@ from bayesbandit.core.support import Support
 
 type Levels = Mapping[str, tuple[str, ...]]
 
-MOST_PIVOTS = 6
+MOST_PIVOTS = 8
 BUILDING = threading.RLock()
 """Held while building or compiling: PyTensor's rewriting is not safe in several threads."""
 
@@ -41,7 +41,7 @@ class Staged(NamedTuple):
 
 
 class Pivot(NamedTuple):
-    """A scalar parameter that may bend the posterior, as the spread of a hierarchy does."""
+    """A parameter that may bend the posterior, as the spread of a hierarchy does."""
 
     position: int
     bounded: bool
@@ -49,6 +49,8 @@ class Pivot(NamedTuple):
     mixture: bool = False
     parent: bool = False
     """Whether other priors depend on it, so that the joint density may have no mode."""
+    element: bool = False
+    """Whether it is one of a vector. Those seldom need slices, and are tried last."""
 
 
 @dataclass(frozen=True, eq=False)

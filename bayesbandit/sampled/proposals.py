@@ -30,32 +30,38 @@ def standard_draws(streams: Streams, count: int, size: int, leading: int) -> tup
 
 
 def directions(batch: Batch, which: Ints, slices: Slices, single: bool) -> Floats:
-    """Rotations whose first columns are the pivot, the differences between arms and their common level."""
-    size, sets = batch.program.size, np.arange(len(which))
-    best = slices.log_mass.argmax(axis=1)
-    points = np.repeat(slices.centres[sets, best][:, None], (size // LANES + 1) * LANES, axis=1)
-    points[:, 1 : size + 1] += slices.roots[sets, best].transpose(0, 2, 1)
+    """Rotations whose first columns are the pivots, the differences between arms and their common level."""
+    size, sets, pivots = batch.program.size, np.arange(len(which)), slices.pivots.shape[1]
+    centre, root = slices.centre, slices.root
+    if pivots:
+        best = sets, 0, slices.log_mass[:, 0].argmax(axis=1)
+        centre, root = slices.centres[best], slices.roots[best]
+    points = np.repeat(centre[:, None], (size // LANES + 1) * LANES, axis=1)
+    points[:, 1 : size + 1] += root.transpose(0, 2, 1)
     stride = np.maximum(batch.distinct_participants[which] // _ROWS_FOR_DIRECTIONS, 1)
     rewards = batch.rewards(which, points, stride, single)
     with np.errstate(invalid="ignore"):
         slopes = np.nan_to_num(rewards[:, 1 : size + 1] - rewards[:, :1], posinf=0, neginf=0)
-    wanted = [slopes[..., 1:] - slopes[..., :1], slopes[..., :1]]
-    if sliced := slices.centres.shape[1] > 1:
-        wanted.insert(0, np.eye(size)[slices.pivot][..., None])
-    rotation = np.linalg.qr(np.concatenate(wanted, axis=2), mode="complete").Q
-    if sliced:
-        rotation[:, :, 0] = wanted[0][..., 0]
+    axes = np.eye(size)[slices.pivots].transpose(0, 2, 1)
+    wanted = np.concatenate([axes, slopes[..., 1:] - slopes[..., :1], slopes[..., :1]], axis=2)
+    rotation = np.linalg.qr(wanted, mode="complete").Q
+    rotation[:, :, :pivots] = axes
     return np.asarray(rotation)
 
 
 def place(slices: Slices, rotation: Floats, z: Floats) -> tuple[Floats, Floats]:
     """Parameters for standard draws, and the log of the map's Jacobian up to a constant."""
-    if slices.centres.shape[1] == 1:
-        thetas = z @ (slices.roots[:, 0] @ rotation).transpose(0, 2, 1)
-        thetas += slices.centres
+    if not slices.pivots.size:
+        thetas = z @ (slices.root @ rotation).transpose(0, 2, 1)
+        thetas += slices.centre[:, None]
         return thetas, np.zeros(z.shape[:2])
-    turned = z @ rotation.transpose(0, 2, 1)
-    return _through_slices(slices.pivot, slices.centres, slices.roots, slices.log_mass, slices.span, turned)
+    thetas, log_jacobian = z @ rotation.transpose(0, 2, 1), np.zeros(z.shape[:2])
+    parts = slices.pivots, slices.centres, slices.roots, slices.log_mass, slices.span
+    for arguments in zip(
+        thetas, log_jacobian, slices.centre, np.linalg.inv(slices.root), *parts, strict=True
+    ):
+        _through_slices(*arguments)
+    return thetas, log_jacobian
 
 
 @cache
@@ -89,42 +95,84 @@ def _shifted(points: Ints, shifts: Ints, heavy: Floats, light: Floats, leading: 
 
 @simd_kernel
 def _through_slices(
-    pivots: Ints, centres: Floats, roots: Floats, log_mass: Floats, span: Ints, z: Floats
-) -> tuple[Floats, Floats]:
-    """The pivot comes from its marginal, log-linear between slices; the rest from the two slices beside it."""
-    thetas, log_jacobian = np.empty(z.shape), np.empty(z.shape[:2])
-    below, slopes, heights = (
-        np.zeros(log_mass.shape[1]),
-        np.zeros(log_mass.shape[1]),
-        np.zeros(log_mass.shape[1]),
+    z: Floats,
+    log_jacobian: Floats,
+    origin: Floats,
+    whitener: Floats,
+    pivots: Ints,
+    centres: Floats,
+    roots: Floats,
+    log_mass: Floats,
+    span: Ints,
+) -> None:
+    """Turns one data set's draws into parameters, in place.
+
+    Each pivot moves the other parameters as from the central slice to its own. The one that shrinks them most goes
+    last, so that nothing pushes them out of a funnel's neck again.
+    """
+    count, size = len(pivots), len(origin)
+    places, shrinking = np.empty((count, len(z))), np.empty((count, len(z)))
+    for axis, pivot in enumerate(pivots):
+        first, end = span[axis, 0], span[axis, 1] + 1
+        places[axis] = first + _from_marginal(
+            z[:, pivot], centres[axis, first:end, pivot], log_mass[axis, first:end], log_jacobian
+        )
+        volumes = np.array([np.log(np.diag(root)).sum() for root in roots[axis, first:end]])
+        shrinking[axis] = volumes[(places[axis] + 0.5).astype(np.int64) - first]
+    moved, values = np.empty(size), np.empty(count)
+    for draw in range(len(z)):
+        point, volume = z[draw], 1.0
+        for turn in range(count):
+            axis = 0
+            for other in range(count):
+                axis = other if shrinking[other, draw] > shrinking[axis, draw] else axis
+                point[pivots[other]] = 0.0
+            shrinking[axis, draw] = -np.inf
+            left = min(int(places[axis, draw]), span[axis, 1] - 1)
+            share = places[axis, draw] - left
+            for row in range(size):
+                near, far = centres[axis, left, row], centres[axis, left + 1, row]
+                for column in range(row, size):
+                    near += roots[axis, left, row, column] * point[column]
+                    far += roots[axis, left + 1, row, column] * point[column]
+                moved[row] = (1 - share) * near + share * far
+                volume *= (1 - share) * roots[axis, left, row, row] + share * roots[axis, left + 1, row, row]
+                if not 1e-100 < volume < 1e100:
+                    log_jacobian[draw] += math.log(volume)
+                    volume = 1.0
+            values[axis] = moved[pivots[axis]]
+            for row in range(size):
+                total = moved[row] if turn == count - 1 else 0.0
+                for column in range(row, size if turn < count - 1 else row):
+                    total += whitener[row, column] * (moved[column] - origin[column])
+                point[row] = total
+        for axis in range(count):
+            point[pivots[axis]] = values[axis]
+        log_jacobian[draw] += math.log(volume)
+
+
+@simd_kernel
+def _from_marginal(scores: Floats, values: Floats, log_mass: Floats, log_jacobian: Floats) -> Floats:
+    """Where normal scores fall among the slices, under a density that is log-linear between them."""
+    widths, slopes, heights = (
+        values[1:] - values[:-1],
+        log_mass[1:] - log_mass[:-1],
+        log_mass[:-1] - log_mass.max(),
     )
-    for data_set in range(len(z)):
-        pivot, first, last = pivots[data_set], span[data_set, 0], span[data_set, 1]
-        centre, root, mass = centres[data_set], roots[data_set], log_mass[data_set]
-        top, below[first] = mass.max(), 0.0
-        for left in range(first, last):
-            rise = mass[left + 1] - mass[left]
-            slopes[left], heights[left] = rise if abs(rise) > 1e-6 else 1e-6, math.exp(mass[left] - top)
-            width = centre[left + 1, pivot] - centre[left, pivot]
-            below[left + 1] = below[left] + heights[left] * width * math.expm1(slopes[left]) / slopes[left]
-        for draw in range(z.shape[1]):
-            point, score = z[data_set, draw], z[data_set, draw, pivot]
-            wanted, left = below[last] * math.erfc(-score / math.sqrt(2)) / 2, first
-            while left < last - 1 and below[left + 1] < wanted:
-                left += 1
-            width = centre[left + 1, pivot] - centre[left, pivot]
-            density = max(heights[left] + (wanted - below[left]) * slopes[left] / width, 1e-300)
-            share = min(max(math.log(density / heights[left]) / slopes[left], 0.0), 1.0)
-            volume, log_volume = 1 / density, -(score**2) / 2
-            for row in range(len(point)):
-                near, far = centre[left, row], centre[left + 1, row]
-                if row != pivot:
-                    for column in range(row, len(point)):
-                        near += root[left, row, column] * point[column]
-                        far += root[left + 1, row, column] * point[column]
-                    volume *= (1 - share) * root[left, row, row] + share * root[left + 1, row, row]
-                    if not 1e-100 < volume < 1e100:
-                        volume, log_volume = 1.0, log_volume + math.log(volume)
-                thetas[data_set, draw, row] = (1 - share) * near + share * far
-            log_jacobian[data_set, draw] = log_volume + math.log(volume)
-    return thetas, log_jacobian
+    below, places = np.zeros(len(values)), np.empty(len(scores))
+    for left in range(len(widths)):
+        slopes[left], heights[left] = (
+            slopes[left] if abs(slopes[left]) > 1e-6 else 1e-6,
+            math.exp(heights[left]),
+        )
+        below[left + 1] = below[left] + heights[left] * widths[left] * math.expm1(slopes[left]) / slopes[left]
+    for draw, score in enumerate(scores):
+        wanted, left = below[-1] * math.erfc(-score / math.sqrt(2)) / 2, 0
+        for inner in range(1, len(widths)):
+            left += below[inner] < wanted
+        rise = math.log(
+            max(1 + (wanted - below[left]) * slopes[left] / (widths[left] * heights[left]), 1e-300)
+        )
+        places[draw] = left + min(max(rise / slopes[left], 0.0), 1.0)
+        log_jacobian[draw] -= score**2 / 2 + log_mass[left] + rise
+    return places

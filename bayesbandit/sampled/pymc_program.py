@@ -207,11 +207,12 @@ class FlatGraph:
             mixture = isinstance(variable.owner.op, pm.Mixture)
             logged = any(scalar_op(node) is scalars.Exp and variable in node.inputs for node in nodes)
             bounded = logged or model.rvs_to_transforms[variable] is not None
-            if np.prod(shape) == 1 and (bounded or mixture):
+            count = int(np.prod(shape))
+            if (bounded or mixture) and count <= MOST_PIVOTS:
                 parent = any(depends(other, [variable]) for other in model.free_RVs if other is not variable)
-                found.append(Pivot(index, bounded, mixture, parent))
-            index += int(np.prod(shape))
-        return tuple(found[:MOST_PIVOTS])
+                found += [Pivot(index + at, bounded, mixture, parent, count > 1) for at in range(count)]
+            index += count
+        return tuple(sorted(found, key=lambda pivot: pivot.element)[:MOST_PIVOTS])
 
 
 def _unpacked(

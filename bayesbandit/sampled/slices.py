@@ -1,7 +1,8 @@
-"""Laplace's approximation in slices along one parameter (Tierney & Kadane 1986).
+"""Laplace's approximation in slices along a few parameters, the pivots (Tierney & Kadane 1986).
 
-A hierarchy's posterior is a funnel, which no normal distribution fits. But with its spread held fixed it is
-close to normal, and the mass of each such slice is the spread's marginal density.
+A hierarchy's posterior is a funnel, which no normal distribution fits. But with its spreads held fixed it is
+close to normal, and the mass of each such slice is their marginal density. A grid over several pivots would grow
+exponentially, so each is moved alone from one central slice, and their effects are composed.
 """
 
 from dataclasses import dataclass
@@ -10,17 +11,22 @@ import numpy as np
 
 from bayesbandit.core.arrays import Floats, Ints, Mask, Replicated
 from bayesbandit.sampled.batch import Batch
-from bayesbandit.sampled.modes import Modes, find_modes, log_scales, newton_steps
+from bayesbandit.sampled.modes import Modes, find_modes, holding, log_scales, newton_steps
+from bayesbandit.sampled.program import Pivot
 
 SLICES_A_SIDE = 20
 _FALL_A_STEP = 1.3
+_MOST_MOVES = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Slices(Replicated):
-    """Normal approximations by (data set, slice). With one slice and no pivot (−1) it is plain Laplace."""
+    """Normal approximations by (data set, pivot, slice). With no pivots it is plain Laplace."""
 
-    pivot: Ints
+    centre: Floats
+    root: Floats
+    """Of the central slice, which all pivots share."""
+    pivots: Ints
     centres: Floats
     roots: Floats
     log_mass: Floats
@@ -28,72 +34,98 @@ class Slices(Replicated):
     """The first and last slices in use."""
 
     @staticmethod
-    def single(modes: Modes) -> "Slices":
-        count = len(modes.centre)
-        centres, roots = modes.centre[:, None], modes.root[:, None]
-        return Slices(
-            np.full(count, -1), centres, roots, np.zeros((count, 1)), np.zeros((count, 2), np.int64)
+    def begun(origin: Modes, pivots: list[int]) -> "Slices":
+        """With only the central slice."""
+        (count, size), middle = origin.centre.shape, SLICES_A_SIDE
+        shape = count, len(pivots), 2 * middle + 1
+        centres, roots, log_mass = (
+            np.zeros((*shape, size)),
+            np.zeros((*shape, size, size)),
+            np.full(shape, -np.inf),
         )
+        centres[:, :, middle], roots[:, :, middle] = origin.centre[:, None], origin.root[:, None]
+        with np.errstate(all="ignore"):
+            log_mass[:, :, middle] = origin.log_mass[:, None]
+        positions, span = np.tile(np.array(pivots, np.int64), (count, 1)), np.full((*shape[:2], 2), middle)
+        return Slices(origin.centre, origin.root, positions, centres, roots, log_mass, span)
 
 
-def bends(batch: Batch, which: Ints, modes: Modes, start: Floats) -> Floats:
+def bends(
+    batch: Batch, which: Ints, modes: Modes, start: Floats, pivots: list[Pivot], held: list[int]
+) -> Floats:
     """By (data set, pivot): how far the others' log scales move as the pivot moves two standard deviations."""
-    found = np.zeros((len(which), len(batch.program.pivots)))
+    found, size = np.full((len(which), len(pivots)), np.inf), batch.program.size
     middle = np.where(modes.settled[:, None], modes.centre, start)
-    for number, pivot in enumerate(batch.program.pivots):
+    for number, pivot in enumerate(pivots):
+        if pivot.position in held or pivot.mixture:
+            continue
         row = modes.root[:, pivot.position]
         with np.errstate(all="ignore"):
             along = np.einsum("tij,tj->ti", modes.root, row) / np.linalg.norm(row, axis=1, keepdims=True)
-        along[~modes.settled] = np.eye(batch.program.size)[pivot.position]
+        along[~modes.settled] = np.eye(size)[pivot.position]
         _, gradient, precision = batch.curvature(
             np.tile(which, 2), np.vstack([middle - 2 * along, middle + 2 * along])
         )
-        _, root, _, _ = newton_steps(precision, gradient, np.full(2 * len(which), pivot.position))
+        _, root, _, _ = newton_steps(precision, gradient, holding([*held, pivot.position], size))
         with np.errstate(all="ignore"):
             below, above = np.split(log_scales(root), 2)
-            found[:, number] = (
-                np.nan_to_num(np.abs(above - below).max(axis=1) / 2, nan=10) + 20 * pivot.mixture
-            )
+            found[:, number] = np.nan_to_num(np.abs(above - below).max(axis=1) / 2, nan=10)
     return found
 
 
 def slice_along(
-    batch: Batch, which: Ints, modes: Modes, start: Floats, choice: Ints, depth: float
+    batch: Batch, which: Ints, modes: Modes, start: Floats, pivots: list[Pivot], depth: float
 ) -> tuple[Slices, Mask]:
-    """Walk out both ways until the log mass has fallen by `depth`. Also gives where that succeeded."""
-    count, size, middle = len(which), batch.program.size, SLICES_A_SIDE
-    pivot = np.array([p.position for p in batch.program.pivots])[choice]
-    longest = np.array([1.0 if p.bounded else np.inf for p in batch.program.pivots])[choice]
-    centres, roots = np.zeros((count, 2 * middle + 1, size)), np.zeros((count, 2 * middle + 1, size, size))
-    log_mass, span = np.full((count, 2 * middle + 1), -np.inf), np.full((count, 2), middle)
-
-    first = find_modes(batch, which, np.where(modes.settled[:, None], modes.centre, start), pivot)
-    whole = first.settled.copy()
-    centres[:, middle], roots[:, middle] = first.centre, first.root
-    log_mass[whole, middle] = first.take(np.flatnonzero(whole)).log_mass
+    """Slices out to where the log mass has fallen by `depth`. Also gives where that succeeded."""
+    positions = [pivot.position for pivot in pivots]
     with np.errstate(all="ignore"):
-        sd = np.where(modes.settled, np.linalg.norm(modes.root[np.arange(count), pivot], axis=1), 1)
+        sd = np.where(modes.settled[:, None], np.linalg.norm(modes.root[:, positions], axis=2), 1)
+    origin = find_modes(batch, which, np.where(modes.settled[:, None], modes.centre, start), positions)
+    # Effects compose best near the central slice, so that is first moved to the bulk of the posterior.
+    moving = np.flatnonzero(origin.settled & (len(pivots) > 1))
+    for _ in range(_MOST_MOVES):
+        if not len(moving):
+            break
+        uphill, _ = _walk(batch, which[moving], origin.take(moving), pivots, sd[moving], 1e-9)
+        best = np.take_along_axis(uphill.centres, uphill.log_mass.argmax(axis=2)[..., None, None], axis=2)
+        guess = uphill.centre + (best[:, :, 0] - uphill.centre[:, None]).sum(axis=1)
+        gain = uphill.log_mass.max(axis=2).sum(axis=1) - uphill.log_mass[..., SLICES_A_SIDE].sum(axis=1)
+        moved = find_modes(batch, which[moving], guess, positions)
+        origin.put(moving[moved.settled], moved.take(np.flatnonzero(moved.settled)))
+        moving = moving[moved.settled & (gain > 2)]
+    return _walk(batch, which, origin, pivots, sd, depth)
 
-    sets, side = np.repeat(np.flatnonzero(whole), 2), np.tile([0, 1], int(whole.sum()))
-    length = np.minimum(0.8 * sd, 0.6 * longest)[sets]
-    drift = np.eye(size)[pivot[sets]]
-    for _ in range(middle):
+
+def _walk(
+    batch: Batch, which: Ints, origin: Modes, pivots: list[Pivot], sd: Floats, depth: float
+) -> tuple[Slices, Mask]:
+    """Both ways along each pivot. The arrays below have one entry for each (data set, pivot, side) still walking."""
+    positions = [pivot.position for pivot in pivots]
+    slices, whole = Slices.begun(origin, positions), origin.settled.copy()
+    centres, roots, log_mass, span = slices.centres, slices.roots, slices.log_mass, slices.span
+    longest = np.array([1.0 if pivot.bounded else np.inf for pivot in pivots])
+    sets, axis, side = np.nonzero(np.broadcast_to(whole[:, None, None], span.shape))
+    length = np.minimum(0.8 * sd, 0.6 * longest)[sets, axis]
+    drift = np.eye(batch.program.size)[positions][axis]
+    for _ in range(SLICES_A_SIDE):
         if not len(sets):
             break
-        last, sign = span[sets, side], 2 * side - 1
-        guess = centres[sets, last] + (sign * length)[:, None] * drift
-        reached = find_modes(batch, which[sets], guess, pivot[sets], tolerance=0.2)
+        last, sign = span[sets, axis, side], 2 * side - 1
+        before, step = centres[sets, axis, last], (sign * length)[:, None]
+        reached = find_modes(batch, which[sets], before + step * drift, positions, tolerance=0.2)
         with np.errstate(all="ignore"):
             mass = np.where(reached.settled, reached.log_mass, -np.inf)
+        fall = log_mass[sets, axis, last] - mass
         # A slice with no mode, or far down a cliff, is tried again from nearer.
-        kept = mass > log_mass[sets, last] - 6 * _FALL_A_STEP
-        at = sets[kept], (last + sign)[kept]
+        kept = fall < 6 * _FALL_A_STEP
+        at = sets[kept], axis[kept], (last + sign)[kept]
         centres[at], roots[at], log_mass[at] = reached.centre[kept], reached.root[kept], mass[kept]
-        span[sets[kept], side[kept]] = at[1]
-        drift[kept] = ((reached.centre - centres[sets, last]) / (sign * length)[:, None])[kept]
-        fall = np.abs(mass - log_mass[sets, last])
-        length = np.minimum(length * np.clip(_FALL_A_STEP / (fall + 1e-9), 0.4, 1.5) ** 0.75, longest[sets])
-        going = log_mass[sets, span[sets, side]] > log_mass[sets].max(axis=1) - depth
-        sets, side, length, drift = sets[going], side[going], length[going], drift[going]
+        span[*at[:2], side[kept]] = at[2]
+        drift[kept] = ((reached.centre - before) / step)[kept]
+        length = np.minimum(
+            length * np.clip(_FALL_A_STEP / (abs(fall) + 1e-9), 0.4, 1.5) ** 0.75, longest[axis]
+        )
+        going = log_mass[sets, axis, span[sets, axis, side]] > log_mass[sets, axis].max(axis=1) - depth
+        sets, axis, side, length, drift = (part[going] for part in (sets, axis, side, length, drift))
     whole[sets] = False
-    return Slices(pivot, centres, roots, log_mass, span), whole
+    return slices, whole

@@ -8,7 +8,7 @@ import numpy as np
 import pymc as pm
 import pytest
 from scipy import stats
-from scipy.special import expit, log_expit
+from scipy.special import expit, log_expit, softmax
 
 import bayesbandit as bb
 from bayesbandit.core.data import Rows
@@ -85,6 +85,51 @@ def test_a_funnel_with_no_mode_agrees_with_the_grid(binary_rows, effort, toleran
     mean, best = given_one_parameter(log_joint, stats.norm.pdf(spreads), expit(effects))
     assert posterior.mean()[0] == pytest.approx(mean, abs=tolerance / 4)
     assert posterior.prob_best(EVERYONE)[0] == pytest.approx(best, abs=tolerance)
+
+
+def two_funnels(arm, outcome, site):
+    by_arm = pm.Normal("by_arm", 0, pm.HalfNormal("arm_spread", 1), dims="arm")
+    by_site = pm.Normal("by_site", 0, pm.HalfNormal("site_spread", 1), dims="site")
+    pm.Normal("y", pm.Normal("level", 0, 3) + by_arm[arm] + by_site[site], 1, observed=outcome)
+
+
+@pytest.mark.parametrize(("effort", "tolerance"), [("decision", 0.006), ("simulation", 0.04)])
+def test_two_funnels_agree_with_the_grid_over_their_spreads(effort, tolerance):
+    rng = np.random.default_rng(4)
+    arm, site = rng.integers(3, size=90), rng.integers(5, size=90)
+    y = 1 + 0.15 * arm + rng.normal(0, 0.2, 5)[site] + rng.normal(size=90)
+    rows = Rows(arm[None], y[None], {"site": site[None]}, {"arm": tuple("abc"), "site": tuple("vwxyz")})
+    posterior = resolve_model(two_funnels).posterior(rows, Streams.of(1), effort)
+
+    # Given the spreads it is a linear regression.
+    spreads = np.stack(np.meshgrid(*[np.arange(0.01, 4, 0.02)] * 2), axis=2).reshape(-1, 2)
+    sds = np.column_stack([np.full(len(spreads), 3), np.repeat(spreads, [3, 5], axis=1)])
+    x = np.column_stack([np.ones(90), np.eye(3)[arm], np.eye(5)[site]])
+    covariance = np.linalg.inv(x.T @ x + np.eye(9) / sds[:, None] ** 2)
+    mean = covariance @ (x.T @ y)
+    log_mass = (mean @ (x.T @ y) + np.linalg.slogdet(covariance)[1] - (spreads**2).sum(axis=1)) / 2
+    weights, contrast = softmax(log_mass - np.log(sds).sum(axis=1)), np.eye(9)[3] - np.eye(9)[1]
+    gap = stats.norm(mean @ contrast, np.sqrt(contrast @ covariance @ contrast))
+    assert posterior.method == "laplace"
+    for margin in (-0.1, 0, 0.02, 0.4):
+        ours = posterior.prob_benefit(EVERYONE, np.array([0]), margin)[0, 2]
+        assert ours == pytest.approx(weights @ gap.sf(margin), abs=tolerance)
+
+
+def test_a_simulation_needs_no_mode_where_the_likelihood_has_kinks():
+    def medians(arm, outcome):
+        pm.Laplace("y", pm.Normal("median", 0, 100, dims="arm")[arm], 2, observed=outcome)
+
+    arm = np.arange(90) % 3
+    y = 40 + np.random.default_rng(1).laplace(0.3 * arm, 2)
+    rows = Rows(arm[None], y[None], levels={"arm": tuple("abc")})
+    posterior = resolve_model(medians).posterior(rows, Streams.of(1), "simulation")
+    grid = np.linspace(36, 44, 2001)
+    log_joint = [-np.abs(y[arm == k, None] - grid).sum(axis=0) / 2 - grid**2 / 2e4 for k in range(3)]
+    mean, best = given_one_parameter(np.array([log_joint]), np.ones(1), grid[None])
+    assert posterior.method == "laplace"
+    assert posterior.mean()[0] == pytest.approx(mean, abs=0.03)
+    assert posterior.prob_best(EVERYONE)[0] == pytest.approx(best, abs=0.03)
 
 
 def test_ranks_of_the_truth_are_uniform(model):
