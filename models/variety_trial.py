@@ -45,7 +45,9 @@ def _expected(
     }
     scale = outcome.std()
     mean = pm.Deterministic("intercept", outcome.mean() + 10 * scale * pm.Normal("intercept_z"))
-    mean += _effects("entry", _sd("entry", scale), "arm")[arm]
+    # Entries do differ. A prior that peaks at no difference would draw them too close together in small trials.
+    entry_sd = pm.Deterministic("entry_sd", scale * pm.Gamma("entry_relative_sd", 1.5, 2))
+    mean += _effects("entry", entry_sd, "arm")[arm]
     stray = np.zeros(size["arm"])
     # A term is left out where it has no more levels than the one above it.
     for name, dim, level, above in (

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,6 +17,7 @@ type Sheet = Iterable[Sequence[Any]]
 """A header, then rows."""
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_ROWS_MEASURED = 1000
 
 
 def write_sheets(path: str | os.PathLike[str], sheets: Mapping[str, Sheet], private: bool = False) -> None:
@@ -53,6 +55,7 @@ def _write_workbook(file: BinaryIO, sheets: Mapping[str, Sheet]) -> None:
     import openpyxl
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+    from openpyxl.utils import get_column_letter
 
     def cell(sheet: Any, value: Any) -> Any:
         if not isinstance(value, str):
@@ -64,6 +67,12 @@ def _write_workbook(file: BinaryIO, sheets: Mapping[str, Sheet]) -> None:
     book = openpyxl.Workbook(write_only=True)
     for title, rows in sheets.items():
         sheet = book.create_sheet(title)
-        for row in rows:
+        rest = iter(rows)
+        top = list(itertools.islice(rest, _ROWS_MEASURED))
+        sheet.freeze_panes = "A2"
+        for number, column in enumerate(itertools.zip_longest(*top), 1):
+            longest = max((len(value) for value in column if isinstance(value, str)), default=0)
+            sheet.column_dimensions[get_column_letter(number)].width = min(max(longest + 2, 10), 40)
+        for row in itertools.chain(top, rest):
             sheet.append([cell(sheet, _plain(value)) for value in row])
     book.save(file)

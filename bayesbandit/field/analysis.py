@@ -11,7 +11,6 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesbandit.core.checks import check_count
-from bayesbandit.core.model import Model
 from bayesbandit.core.seeds import Purpose, resolve_seed
 from bayesbandit.core.spreadsheets import write_sheets
 from bayesbandit.field.columns import FieldColumns
@@ -28,6 +27,8 @@ from bayesbandit.field.terms import TITLES, FieldModel, Terms, reduce_terms
 if TYPE_CHECKING:
     import pandas as pd
     from xarray import DataTree
+
+    from bayesbandit.sampled.model import SampledModel
 
 
 def generator(seed: int, purpose: Purpose, *steps: int) -> Generator:
@@ -227,9 +228,9 @@ def analyse_field(
 
 
 def fit_harvest(
-    harvest: Harvest, options: FieldModel, own: Model | None, seed: int, draws: int = DRAWS
+    harvest: Harvest, options: FieldModel, own: "SampledModel | None", seed: int, draws: int = DRAWS
 ) -> tuple[Terms, FieldPosterior]:
-    terms = reduce_terms(harvest, options.spatial)
+    terms, rng = reduce_terms(harvest, options.spatial), generator(seed, Purpose.INFERENCE)
     if own is None:
-        return terms, fit_mixed_model(harvest, terms, options, generator(seed, Purpose.INFERENCE), draws)
-    return terms, fit_own_model(harvest, options, own, seed, draws)
+        return terms, fit_mixed_model(harvest, terms, options, rng, draws)
+    return terms, fit_own_model(harvest, options, own, rng, draws)

@@ -14,7 +14,7 @@ from bayesbandit.core.arrays import Ints
 from bayesbandit.core.errors import InputError, listed, suggest
 from bayesbandit.core.spreadsheets import Sheet, write_sheets
 from bayesbandit.field.analysis import FieldAnalysis
-from bayesbandit.field.columns import FILLER, PLOT_ID, SWAP, USUAL_NAMES
+from bayesbandit.field.columns import FILLER, PLOT_ID, ROLE, SWAP, USUAL_NAMES
 from bayesbandit.field.figures import Figures, as_frame, as_sheet, records, refuse_existing
 from bayesbandit.field.layout import NO_ENTRY, Layout
 from bayesbandit.field.names import name_key
@@ -117,7 +117,7 @@ class SeasonPlan:
             names["row"]: row,
             names["col"]: col,
             names["entry"]: [self.name_of(code) for code in entry],
-            "role": [self.role_of(int(field), code) for field, code in zip(site, entry, strict=True)],
+            ROLE: [self.role_of(int(field), code) for field, code in zip(site, entry, strict=True)],
             SWAP: [None] * len(site),
             names["trait"]: np.full(len(site), np.nan),
             "notes": [None] * len(site),

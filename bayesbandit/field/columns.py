@@ -9,6 +9,7 @@ from bayesbandit.core.table_files import fold_header
 
 PLOT_ID = "plot_id"
 SWAP = "swapped_to"
+ROLE = "role"
 FILLER = "filler"
 """Plots under this name hold no entry, and are left out of an analysis."""
 
@@ -65,6 +66,9 @@ class FieldColumns(Settings):
                     f"{table.source} has {listed(names)}, and each could be the {role}. Name one with --{role}."
                 )
             found |= {role: names[0]} if len(names) == 1 else {}
+        environments = self.trial is None and fold_header(found.get("trial", "")).startswith("env")
+        if environments and self.site is None and "site" not in found:
+            found["site"] = found.pop("trial")
         if "entry" not in found:
             raise DataError(
                 f"Name the column of {table.source} that holds the entries with --entry. "

@@ -19,7 +19,8 @@ from bayesbandit.core.jit import kernel
 from bayesbandit.field.slice_sampling import LOWEST_LOG_SD, normal_deviance, slice_step, tuned
 
 SD_RATE = 2.0
-"""Every standard deviation has an exponential prior of this rate."""
+"""Every standard deviation has an exponential prior of this rate, but for the entries', which is a gamma."""
+ENTRY_SD_SHAPE = 1.5
 MEAN_SD = 10.0
 ON_PLOTS, ON_CELLS = -1, -2
 
@@ -105,7 +106,9 @@ def _redraw(
             noise[j] *= np.exp(2 * state.log_sd[finer])
     if term > 0:
         old, means = state.log_sd[term], (np.ones(len(effects)), noise, square)
-        state.log_sd[term] = slice_step(old, state.width[move], means, (0.0, 0.0), (SD_RATE, 0.0, 0.0), rng)
+        # A gamma density is the exponential's times a power of the deviation, as a count of 1 − shape gives.
+        shape = 1 - ENTRY_SD_SHAPE if term == 1 else 0.0, 0.0
+        state.log_sd[term] = slice_step(old, state.width[move], means, shape, (SD_RATE, 0.0, 0.0), rng)
         state.width[move] = tuned(state.width[move], state.log_sd[term] - old, tuning)
     variance = np.exp(2 * state.log_sd[term])
     for j in range(len(effects)):

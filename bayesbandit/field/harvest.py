@@ -29,6 +29,12 @@ def means_by(codes: Ints, values: Floats, levels: int) -> Floats:
     return np.bincount(codes, values, levels) / np.where(counts, counts, np.nan)
 
 
+def medians_by(codes: Ints, values: Floats) -> Floats:
+    """The lower middle value of each level. Every level must have one."""
+    counts = np.bincount(codes)
+    return values[np.lexsort((values, codes))][np.cumsum(counts) - counts + (counts - 1) // 2]
+
+
 @dataclass(frozen=True, eq=False)
 class Harvest:
     """Plots that have a value. Entries, sites and years keep their codes in a selection of the plots."""
@@ -48,6 +54,9 @@ class Harvest:
     notes: tuple[str, ...] = ()
     covariates: Mapping[str, tuple[Floats | Ints, tuple[str, ...] | None]] = field(default_factory=dict)
     """Further columns that the user's own model reads: numbers, or codes and their labels."""
+
+    fillers: tuple[int, ...] = ()
+    """Entries that field books sowed only to fill spare plots. They are analysed, but are not on offer."""
 
     def __len__(self) -> int:
         return len(self.value)
@@ -76,9 +85,13 @@ class Harvest:
         return tuple(self.name_at(plot, *self.trial_roles) or "the trial" for plot in first_of(self.trial))
 
     @property
+    def candidates(self) -> Mask:
+        return ~np.isin(np.arange(len(self.entries)), self.fillers)
+
+    @property
     def grown_last_season(self) -> Mask:
         latest = self.codes["year"] == self.codes["year"].max()
-        return np.bincount(self.codes["entry"][latest], minlength=len(self.entries)) > 0
+        return (np.bincount(self.codes["entry"][latest], minlength=len(self.entries)) > 0) & self.candidates
 
     def name_at(self, plot: int, *roles: str) -> str:
         known = (role for role in roles if role in self.codes and self.codes[role][plot] >= 0)

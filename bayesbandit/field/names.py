@@ -1,5 +1,6 @@
 """Entries' and sites' names: which spellings are one name, and finding a name that the user gives."""
 
+import difflib
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -9,6 +10,7 @@ from bayesbandit.core.errors import InputError, listed, suggest
 from bayesbandit.core.table import label_key
 
 _IDLE_SPACE = re.compile(r"(?<!\d) | (?!\d)")
+_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 
 
 def name_key(name: object) -> str:
@@ -28,9 +30,23 @@ def positions(names: Iterable[object], known: Sequence[str], what: str) -> list[
     return list(found)
 
 
+def misspelt(name: str, known: Iterable[str]) -> str | None:
+    """The known name with the same numbers and nearly the same letters: Line 08 for Lien 8, but not for Line 09."""
+
+    def parts(text: str) -> tuple[list[str], str]:
+        return re.findall(r"0*(\d+)", text), "".join(filter(str.isalpha, text.casefold()))
+
+    numbers, letters = parts(name)
+    alike = {own[1]: other for other in known if (own := parts(other))[0] == numbers}
+    return next((alike[close] for close in difflib.get_close_matches(letters, alike, 1, 0.75)), None)
+
+
 def natural_order(keys: Iterable[str], years: bool = False) -> list[str]:
-    """Sorted with 10 after 9. Two-digit years that run from 98 to 03 keep their order."""
+    """Sorted with 10 after 9. Years from 98 to 03 keep their order, and "Spring 2024" counts as 2024."""
     numbers = {key: numerals.parse(key, ".") for key in keys}
+    for key, number in numbers.items():
+        if years and number is None and (year := _YEAR.search(key)):
+            numbers[key] = float(year[0])
     short = [number for number in numbers.values() if number is not None and 0 <= number < 100]
     wraps = years and len(short) == len(numbers) and not any(40 < number < 70 for number in short)
 

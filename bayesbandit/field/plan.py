@@ -1,11 +1,12 @@
 """Planning a season."""
 
 import os
+import re
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayesbandit.core.errors import DesignError, listed
-from bayesbandit.core.model import Model
+from bayesbandit.core.errors import DataError, DesignError, listed
 from bayesbandit.core.seeds import Purpose, resolve_seed
 from bayesbandit.field.allocation import allocate, copies_by_site
 from bayesbandit.field.analysis import FieldAnalysis, fit_harvest, generator
@@ -20,6 +21,11 @@ from bayesbandit.field.scores import site_scores
 from bayesbandit.field.season import Season
 from bayesbandit.field.selection import Criteria, Selection, sign_of, top_count
 
+if TYPE_CHECKING:
+    from bayesbandit.sampled.model import SampledModel
+
+_OPTION = re.compile(r"(?<= )--(trait|entry|site|year|trial|rep|block|row|col|missing)\b")
+
 
 def plan_season(
     season: Season | str | os.PathLike[str],
@@ -33,9 +39,12 @@ def plan_season(
     history = season.history if history is None else history
     first_season = isinstance(history, list | tuple) and not history
     own, covariates = resolve_own(season.model.source)
-    harvest = (
-        None if first_season else read_harvest(history, season.columns, season.model.spatial, covariates)
-    )
+    try:
+        harvest = (
+            None if first_season else read_harvest(history, season.columns, season.model.spatial, covariates)
+        )
+    except DataError as error:
+        raise DataError(_OPTION.sub(r"`\1` under [columns]", str(error))) from None
     offer, allocation = Offer.of(season, harvest), season.allocation
     top_count(allocation.top, len(offer.names))
     analysis = _analyse_history(season, offer, harvest, own, seed) if harvest else None
@@ -61,7 +70,7 @@ def plan_season(
 
 
 def _analyse_history(
-    season: Season, offer: Offer, harvest: Harvest, own: Model | None, seed: int
+    season: Season, offer: Offer, harvest: Harvest, own: "SampledModel | None", seed: int
 ) -> FieldAnalysis:
     this_year = [
         code for code, year in enumerate(harvest.labels["year"]) if name_key(year) == name_key(season.year)

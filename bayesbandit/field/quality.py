@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from bayesbandit.core.arrays import Floats, Ints, Mask
 from bayesbandit.core.errors import listed
-from bayesbandit.field.harvest import Harvest, crossed, first_of, means_by
+from bayesbandit.field.harvest import Harvest, crossed, first_of, means_by, medians_by
 from bayesbandit.field.terms import TITLES, WITHIN_TRIAL, Terms
 
 OUTLYING_SCORE = 5.0
@@ -78,8 +78,8 @@ def _indicators(codes: Ints) -> Any:
 
 def outlier_scores(harvest: Harvest, residual: Floats) -> Floats:
     """Residuals in robust standard deviations: the trial's, or all trials' where that is larger."""
-    size, counts = np.abs(residual), np.bincount(harvest.trial)
-    medians = size[np.lexsort((size, harvest.trial))][np.cumsum(counts) - counts + (counts - 1) // 2]
+    size = np.abs(residual)
+    medians = medians_by(harvest.trial, size)
     # In unreplicated trials most residuals are shrunk far more than those of the repeated checks.
     floor = max(_NORMAL_MAD * float(np.median(size)), 0.5 * float(residual.std()))
     return np.asarray(residual / np.maximum(_NORMAL_MAD * medians[harvest.trial], floor))
@@ -120,7 +120,9 @@ def harvest_notes(harvest: Harvest, terms: Terms, residual: Floats | None) -> li
 def reduction_notes(harvest: Harvest, terms: Terms) -> list[str]:
     """What the data cannot tell apart, where that changes the meaning of a result."""
     notes = []
-    if hidden := [role for role in ("site", "year") if terms.merged.get(f"entry_{role}") == "entry"]:
+    hidden = [role for role in ("site", "year") if terms.merged.get(f"entry_{role}") == "entry"]
+    # Where only a column of trials tells places apart, they may well be several sites and years.
+    if hidden and ("trial" not in terms.levels or harvest.columns.keys() & {"site", "year"}):
         notes.append(
             f"No entry was grown in more than one {' or '.join(hidden)}, so each effect includes how well the entry "
             f"suited that {' and '.join(hidden)}. Intervals and risks do not cover other {'s or '.join(hidden)}s."

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,8 @@ import numpy as np
 from bayesbandit.core.arrays import Floats, Ints, Mask
 from bayesbandit.core.errors import DataError, listed
 from bayesbandit.core.table import MISSING, Table, TableSource, label_key, read_table
-from bayesbandit.field.columns import FILLER, PLOT_ID, SWAP, USUAL_NAMES, FieldColumns
+from bayesbandit.field import slips
+from bayesbandit.field.columns import FILLER, PLOT_ID, ROLE, SWAP, USUAL_NAMES, FieldColumns
 from bayesbandit.field.harvest import Harvest, crossed, first_of
 from bayesbandit.field.names import name_key, natural_order, spelling_notes
 
@@ -41,7 +43,7 @@ def read_harvest(
         columns.trait,
         *(name for role, name in columns.named.items() if len(sources) == 1 or role == "entry"),
     ]
-    tables = [read_table(source, wanted, sheet=columns.sheet, decimal=columns.decimal) for source in sources]
+    tables = [_read(source, wanted, columns) for source in sources]
     found = [columns.found_in(table, spatial) for table in tables]
     used = {role: name for names in reversed(found) for role, name in names.items()}
     for role in columns.named.keys() - used.keys():
@@ -68,7 +70,7 @@ def read_harvest(
 
     codes: dict[str, Ints] = {}
     labels: dict[str, tuple[str, ...]] = {}
-    notes = []
+    notes = slips.check_swaps(tables, found)
     for role in roles:
         if role not in used:
             codes[role], labels[role] = np.zeros(len(value), np.int64), ("",)
@@ -80,6 +82,8 @@ def read_harvest(
     unharvested = {texts["entry"][plot] for plot in np.flatnonzero(sown & (codes["entry"] < 0))}
     if unharvested := {text for text in unharvested if label_key(text) not in MISSING}:
         notes.append(f"Entries with no harvested plot are left out: {listed(sorted(unharvested))}.")
+    if empty := [name for number, name in enumerate(names) if not kept[origin[:, 0] == number].any()]:
+        notes.append(f"Nothing is filled in under {columns.trait!r} in {listed(empty)}, which adds nothing.")
     for role in ("site", "year"):
         if role in used and (without := [n for n, has in zip(names, found, strict=True) if role not in has]):
             notes.append(
@@ -94,12 +98,30 @@ def read_harvest(
         origin[kept],
         names,
         {role: code[sown & ~kept] for role, code in codes.items()},
-        tuple(notes),
+        (),
         {name: _covariate(name, as_labels, tables, kept) for name, as_labels in (covariates or {}).items()},
+        tuple(np.setdiff1d(codes["entry"][kept], codes["entry"][kept & ~_filling(tables)]).tolist()),
     )
     _refuse_blank_labels(harvest, [role for role in roles if spatial or role not in ("row", "col")])
     _refuse_repeated_trials(harvest)
-    return harvest
+    slips.refuse_impossible_values(harvest)
+    notes += slips.check_units(harvest) + slips.check_unused_columns(harvest, columns, tables, kept)
+    return replace(harvest, notes=tuple(notes))
+
+
+def _read(source: TableSource, wanted: list[str], columns: FieldColumns) -> Table:
+    try:
+        return read_table(source, wanted, sheet=columns.sheet, decimal=columns.decimal)
+    except DataError as error:
+        if "trait" in columns.model_fields_set or f"no column {columns.trait!r}" not in str(error):
+            raise
+        raise DataError(f"{error} Name the trait's column with --trait.") from None
+
+
+def _filling(tables: list[Table]) -> Mask:
+    """The plots that a field book planned as fillers."""
+    roles = (table.text(ROLE) if ROLE in table else [""] * len(table) for table in tables)
+    return np.array([role == FILLER for own in roles for role in own], bool)
 
 
 def _texts(role: str, tables: list[Table], found: list[dict[str, str]], sources: Sequence[str]) -> list[str]:

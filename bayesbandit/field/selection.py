@@ -88,7 +88,7 @@ class Selection:
         )
         if criteria.last_season:
             offered |= harvest.grown_last_season
-        offered |= not offered.any()
+        offered = offered if offered.any() else harvest.candidates
         if _amount(criteria.margin) and not is_check.any():
             raise InputError("A margin is measured from a check. Name one with --check.")
         return cls(criteria, is_check, offered, top_count(criteria.top, int(offered.sum())))

@@ -77,7 +77,7 @@ def nested_levels(harvest: Harvest, spatial: bool) -> dict[str, Ints]:
             restarts = (distinct < 0.75 * np.bincount(trial))[trial] & (codes["row"] >= 0)
             grid = crossed(trial, levels.get("rep", levels.get("block", trial)) * restarts)
         levels |= {role: crossed(grid, codes[role]) for role in lines}
-    others = site, year, levels["site_year"]
+    others = site, year, trial
     return levels | {name: crossed(entry, other) for name, other in zip(INTERACTIONS, others, strict=True)}
 
 
@@ -116,6 +116,8 @@ def reduce_terms(harvest: Harvest, spatial: bool) -> Terms:
 def level_names(harvest: Harvest, term: str, level: Ints) -> list[str]:
     """Names such as "Ames 2024 R2", made distinct where they would not be."""
     roles = term.split("_")
+    if term == INTERACTIONS[-1]:
+        roles = ["entry", *harvest.trial_roles]
     if term in ("trial", *WITHIN_TRIAL):
         roles = [*harvest.trial_roles, *{"trial": [], "block": ["rep", "block"]}.get(term, [term])]
     names = [harvest.name_at(plot, *roles) or term for plot in first_of(level)]

@@ -49,8 +49,8 @@ def planned_maps(plan: SeasonPlan) -> list[FieldMap]:
                 zip(field.entry, field.rep, field.block, strict=True), 1
             )
         ]
-        design = "complete blocks" if site.blocks == 1 else f"{site.blocks} blocks"
-        about = f"{site.plots} plots, {site.reps} replicate{'s' * (site.reps > 1)} in {design}"
+        design = "in complete blocks" if site.blocks == 1 else f"of {site.blocks} blocks"
+        about = f"{site.plots} plots, {site.reps} replicate{'s' * (site.reps > 1)} {design}"
         counted = tuple(str(n) for n in range(site.plots + 1))
         maps.append(_arranged(name, about, cells, field.row, field.col, counted, counted))
     return maps

@@ -118,11 +118,13 @@ def variance_table(analysis: FieldAnalysis) -> TextTable:
 
 def sampling(analysis: FieldAnalysis) -> str:
     found, draws = analysis.posterior.diagnostics, len(analysis.posterior.baseline)
-    if "sweeps" not in found:
-        return f"{draws:,} draws from your model, by {analysis.posterior.method}. Seed {analysis.seed}."
+    if "variance_ess" in found:
+        source, rest = "", f" and {found['variance_ess']:,.0f} for every variance"
+    else:
+        source, rest = " from your model", f"; {found['divergent']:.1%} of steps diverged"
     return (
-        f"{draws:,} draws, worth at least {found['entry_ess']:,.0f} independent ones for every entry and "
-        f"{found['variance_ess']:,.0f} for every variance; largest R-hat {found['r_hat']:.3f}. Seed {analysis.seed}."
+        f"{draws:,} draws{source}, worth at least {found['entry_ess']:,.0f} independent ones for every entry{rest}; "
+        f"largest R-hat {found['r_hat']:.3f}. Seed {analysis.seed}."
     )
 
 

@@ -50,6 +50,9 @@ def test_analyse_prints_tables_and_writes_a_workbook(cli, harvest, tmp_path):
     ranking = [line.split() for line in result.out.split("Entries, best first")[1].splitlines()[3:6]]
     assert [(row[0], row[-1]) for row in ranking] == [("D", "advance"), ("C", "drop"), ("A", "check")]
     assert openpyxl.load_workbook(out).sheetnames == ["Ranking", "By site", "Trials", "Variances"]
+    sheet = openpyxl.load_workbook(out)["Trials"]
+    assert sheet.freeze_panes == "A2"
+    assert sheet.column_dimensions["A"].width > len("North 2020")
 
 
 def test_plan_writes_a_book_once(cli, harvest, tmp_path):

@@ -92,7 +92,7 @@ def test_unlinked_entries_and_slips_are_pointed_out(grow):
     frame = grow(years=1)
     frame.loc[frame["site"] == "S2", "entry"] += "x"
     frame = frame[~frame["entry"].isin(["V5x", "V6x", "V7x"])].reset_index()
-    frame.loc[2, "yield"] *= 10
+    frame.loc[2, "yield"] *= 3
     analysis = bb.analyse_field(frame, seed=1)
     apart = analysis.ranking().query("not linked")
     assert sorted(apart.index) == ["V0x", "V1x", "V2x", "V3x", "V4x"]

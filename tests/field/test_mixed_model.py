@@ -36,6 +36,7 @@ def dense_posterior(frame, groupings, options, rng, count=16_000):
             roots, first = [*roots, x[:, [first]]], first + group.max() + 2
         roots = np.hstack(roots)
         log_prior += np.where(roots > 0, np.log(roots**2) - 2 * roots**3, -np.inf).sum(axis=1)
+        log_prior += 1.5 * np.log(np.abs(roots[:, 0]))
         covariance = 100 + np.einsum("dki,kij->dij", sd**2, same) + 1e-9 * np.eye(len(y))
         link = sd[:, 0, :1, None] ** 2 * (entry[:, None] == np.arange(entry.max() + 1))
         solved = np.linalg.solve(covariance, np.dstack([np.broadcast_to(y, (draws, len(y))), link]))
@@ -65,7 +66,8 @@ def test_matches_dense_algebra_on_unbalanced_data(grow, options):
         terms |= {"rep": "site year rep"}
         terms |= {name: name.replace("_", " ") for name in ("entry_site", "entry_year", "entry_site_year")}
     frame = frame.drop(rng.choice(len(frame), 7, replace=False))
-    sd, mean, variance = dense_posterior(frame, [term.split() for term in terms.values()], options, rng)
+    groupings = [term.split() for term in terms.values()]
+    sd, mean, variance = dense_posterior(frame, groupings, options, np.random.default_rng(2))
 
     analysis = bb.analyse_field(frame, trial_variances=options, stability=options, draws=4000, seed=1)
     posterior, scale = analysis.posterior, frame["yield"].std(ddof=0)
@@ -98,6 +100,18 @@ def test_agrees_with_lme4(shared, name, columns):
     assert (both["sd"] / both["se"]).between(0.93, 1.3).all()
     assert (both["plots"] == both["n"]).all()
     np.testing.assert_allclose(both["raw_mean"], both["raw_mean_r"], rtol=1e-5)
+
+
+def test_a_small_trial_is_shrunk_as_its_analysis_of_variance_says(grow):
+    """In complete blocks, REML shrinks every entry's mean by 1 − 1/F."""
+    frame = grow(entries=5, sites=1, years=1, reps=4, entry_sd=0.5, interaction=0, seed=4)
+    plots = frame.pivot(index="rep", columns="entry", values="yield")
+    lead = plots.mean() - plots.mean().mean()
+    error = ((plots.sub(plots.mean(axis=1), axis=0) - lead) ** 2).sum().sum() / 12
+    kept = 1 - error / (4 * lead.var())
+    effect = bb.analyse_field(frame, seed=1).ranking()["effect"][lead.index]
+    assert kept < 0.85
+    assert np.polyfit(kept * lead, effect, 1)[0] == pytest.approx(1, abs=0.1)
 
 
 def test_mixing_matches_arviz():
@@ -141,6 +155,15 @@ def test_model_is_reduced_to_what_the_data_supports(grow, shape, terms):
 def test_data_that_cannot_compare_entries_is_refused(grow, change, message):
     with pytest.raises(bb.DataError, match=message):
         bb.analyse_field(change(grow()))
+
+
+@pytest.mark.parametrize("heading", ["env", "trial"])
+def test_interaction_counts_where_one_column_names_the_trials(grow, heading):
+    frame = grow(sites=5, years=1, reps=4, interaction=1).drop(columns="year")
+    by_site = bb.analyse_field(frame, seed=1).ranking()
+    ranking = bb.analyse_field(frame.rename(columns={"site": heading}), seed=1).ranking().loc[by_site.index]
+    for figure in ("sd", "downside"):
+        np.testing.assert_allclose(ranking[figure], by_site[figure], rtol=0.1)
 
 
 def test_units_do_not_matter(grow):

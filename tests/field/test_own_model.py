@@ -85,3 +85,57 @@ def test_own_model_reads_further_columns_and_ranks_by_site(grow, tmp_path):
     frame.loc[4, "lodging"] = np.nan
     with pytest.raises(bb.DataError, match="row 5, column 'lodging'"):
         bb.analyse_field(frame, model=f"{tmp_path}/mine.py:mine")
+
+
+def test_a_centred_hierarchy_gives_the_standard_models_figures(grow):
+    """With next to no interaction, this form is a funnel. By site, it must look ahead to new years as well."""
+    import pymc as pm
+
+    def centred(arm, outcome, site, year, trial):
+        def effects(name, dims, shape=1):
+            return pm.Normal(f"{name}_effect", 0, pm.Gamma(f"{name}_sd", shape, 2 / outcome.std()), dims=dims)
+
+        mean = pm.Normal("mean", outcome.mean(), 10 * outcome.std()) + effects("entry", "arm", 1.5)[arm]
+        for name, level in (("site", site), ("year", year)):
+            mean += effects(name, name)[level] + effects(f"entry_{name}", ("arm", name))[arm, level]
+        mean += effects("trial", "trial")[trial] + effects("cell", ("arm", "trial"))[arm, trial]
+        pm.Normal("y", mean, pm.Exponential("error_sd", 2 / outcome.std()), observed=outcome)
+
+    frame = grow(entries=12, sites=2, years=2, noise=2.5, interaction=0).drop(columns="rep")
+    frame["yield"] += np.random.default_rng(1).normal(0, 2, (12, 2))[
+        frame.groupby("entry").ngroup(), frame["year"] - 2020
+    ]
+    own, fast = (bb.analyse_field(frame, model=model, draws=500, seed=1) for model in (centred, None))
+    assert own.posterior.diagnostics["entry_ess"] >= 500
+    for table in (bb.FieldAnalysis.ranking, bb.FieldAnalysis.by_site):
+        ours, theirs = table(own).sort_index(), table(fast).sort_index()
+        np.testing.assert_allclose(
+            ours["adjusted_mean"], theirs["adjusted_mean"], atol=0.2 * theirs["sd"].mean()
+        )
+        np.testing.assert_allclose(ours["sd"], theirs["sd"], rtol=0.15)
+
+
+def test_chains_that_have_not_mixed_are_run_longer_and_then_refused():
+    from types import SimpleNamespace
+
+    from bayesbandit.field.own_model import _checked_run
+
+    rng, asked = np.random.default_rng(0), []
+    graph = SimpleNamespace(start=[0, 0], table=[], means=lambda draws, _: draws, variable=lambda *_: None)
+
+    def sampler(spreads, diverging=0.0):
+        def sample(draws, thin, acceptance):
+            asked.append((thin, acceptance))
+            chains = rng.normal(size=(4, draws, 2)) * np.reshape(spreads(thin), (-1, 1, 1))
+            return chains, {"diverging": rng.random((4, draws)) < diverging}
+
+        return sample
+
+    # These chains agree on every mean at once, and on the intervals only when they are longer.
+    _checked_run(graph, sampler(lambda thin: 1 if thin > 1 else [1, 1, 1, 1.4]), 1000)
+    assert 1 < len(asked) < 5
+    with pytest.raises(bb.FitError, match="could not be sampled accurately"):
+        _checked_run(graph, sampler(lambda thin: [1, 1, 1, 3]), 1000)
+    with pytest.raises(bb.FitError, match="diverged"):
+        _checked_run(graph, sampler(lambda thin: 1, 0.02), 1000)
+    assert asked[-1] == (1, 0.99)

@@ -40,7 +40,13 @@ def test_spellings_are_merged_and_pointed_out(read):
 
 
 @pytest.mark.parametrize(
-    "years", [("98", "99", "00", "01"), ("9", "10", "11", "12"), ("Y9", "Y10", "Y11", "Y12")]
+    "years",
+    [
+        ("98", "99", "00", "01"),
+        ("9", "10", "11", "12"),
+        ("Y9", "Y10", "Y11", "Y12"),
+        ("2023", "Spring 2024", "Autumn 2025", "2026/27"),
+    ],
 )
 def test_years_are_put_in_order(read, years):
     assert read("gen,year,yield|" + "|".join(f"a,{year},1" for year in sorted(years))).labels["year"] == years

@@ -38,7 +38,7 @@ def test_maps_show_each_plot_where_the_book_has_it(season):
 
 
 def test_the_plot_shows_the_ranking(season):
-    ax, ranking = plot_ranking(season[2]), season[2].ranking()
+    ax, ranking = plot_ranking(season[2]), season[2].ranking().drop("F")
     assert [label.get_text() for label in ax.get_yticklabels()] == list(ranking.index)
     (raw,) = (line for line in ax.lines if line.get_label() == "raw mean")
     np.testing.assert_allclose(raw.get_xdata(), ranking["raw_mean"])
