@@ -121,9 +121,8 @@ class World:
             position = np.linspace(0, self.drift.period or 1, 21)[:, None]
         levels = self.moved(self.level, None, position, position)
         sd = np.maximum(self.law.sd((levels[1:] + levels[:-1]) / 2), np.finfo(float).tiny)
-        steepest = (np.abs(np.diff(self.law.mean(levels), axis=0)) / sd).max() / (
-            position[1, 0] - position[0, 0]
-        )
+        steps = np.abs(np.diff(self.law.mean(levels), axis=0)) / sd
+        steepest = (steps / np.diff(position, axis=0)).max()
         return float(_DRIFT_WITHIN_A_BATCH / max(steepest, _DRIFT_WITHIN_A_BATCH / self.size))
 
     @cached_property
