@@ -21,6 +21,8 @@ ORIGIN, LOW, HIGH, MEAN = range(4)
 
 # Shared coefficients are all but flat, so that adjusting for covariates gives the classical answer.
 _SHARED_WEIGHT = 1e-8
+# Each wider range costs as much as a reward for every arm. Past this, ranges may lag by up to a half.
+_MANY_FEATURES = 200
 # Without an intercept a context of zeros is certain, but a posterior needs some width.
 LEAST_LEVERAGE = 1e-200
 
@@ -101,7 +103,8 @@ def widen(model: Floats, extent: Floats, factors: Floats, x: Floats, row: Floats
     """Take x into the features' ranges, and add the prior precision that wider ranges bring."""
     for feature in range(0 if model[PRECISION] > 0 else len(x)):
         low, high = extent[LOW, feature], extent[HIGH, feature]
-        if not low <= x[feature] <= high:
+        slack = max(high - low, 0.0) / 2 if len(x) > _MANY_FEATURES else 0.0
+        if not low - slack <= x[feature] <= high + slack:
             extent[LOW, feature], extent[HIGH, feature] = min(low, x[feature]), max(high, x[feature])
             if low > high:
                 extent[ORIGIN, feature] = x[feature]

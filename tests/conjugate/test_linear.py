@@ -5,6 +5,8 @@ import pytest
 from scipy import stats
 
 import bayesbandit as bb
+from bayesbandit.conjugate.linear_factor import HIGH, LOW
+from bayesbandit.conjugate.linear_fit import fit_behind
 from bayesbandit.core.data import Rows
 from bayesbandit.core.streams import Streams
 
@@ -165,3 +167,11 @@ def test_shared_and_own_slopes_give_the_joint_posterior():
     found = agent.posterior_at([0.5, 2]).arrays
     assert found.location[0] == pytest.approx(at @ inverse @ design.T @ Y)
     assert found.root[0] @ found.root[0].T == pytest.approx(4 * at @ inverse @ at.T)
+
+
+def test_with_many_features_the_priors_ranges_lag_by_at_most_a_half():
+    x, agent = np.random.default_rng(0).normal(size=(60, 250)), bb.Agent(1, bb.GaussianLinear(250))
+    agent.observe([0] * 60, x[:, 0], x)
+    extent = fit_behind(agent.posterior.arrays).extent[0]
+    lag = (extent[HIGH] - extent[LOW]) / np.ptp(x, axis=0)
+    assert 0.5 <= lag.min() < 0.9 < lag.max() <= 1
