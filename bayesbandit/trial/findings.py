@@ -130,10 +130,15 @@ def _false_claims(results: "Simulation", role: str, level: float) -> Iterator[Fi
         drift_fails = drifting.estimate > steady.estimate and _apart(drifting, steady)
     if drift_fails and drifting and names[1]:
         detail = f"It is {_percent(steady.estimate)} when outcomes are steady. " if steady else ""
-        detail += "A change over time that all arms share is mistaken for an effect."
+        rises = not steady or _apart(drifting, steady)
+        detail += (
+            "A change over time that all arms share is mistaken for an effect."
+            if rises
+            else "Monte Carlo error cannot tell the two apart, so drift may not be the cause."
+        )
         if equal := (benchmark_of(results, names[1]) or {}).get(key):
             detail += f" Under the same drift, equal allocation has {_percent(equal.estimate)}."
-        headline = f"{what} rises to {_percent(drifting.estimate)} under drift"
+        headline = f"{what} {'rises to' if rises else 'is'} {_percent(drifting.estimate)} under drift"
         yield Finding("warn", "drift", headline, detail, drift_advice(design))
     if not steady:
         return

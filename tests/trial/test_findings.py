@@ -2,6 +2,7 @@ import pytest
 
 import bayesbandit as bb
 from bayesbandit.trial import sections
+from bayesbandit.trial.characteristics import Figure
 from bayesbandit.trial.description import describe
 from bayesbandit.trial.description_of_scenarios import describe_scenario
 from bayesbandit.trial.findings import findings
@@ -49,6 +50,17 @@ def test_a_winner_that_leaves_early_is_no_imbalance_to_warn_of():
     results, usual = found(DESIGN.replace(looks={"max": 1200}, stopping={"winner": "graduate"}))
     assert results["hoped"]["prob_large_imbalance"].estimate > 0.5
     assert "prob_large_imbalance" not in [finding.topic for finding in usual]
+
+
+def test_drift_is_not_blamed_for_a_rise_within_monte_carlo_error():
+    results = bb.simulate(DESIGN, 2000, seed=1, scenario=["null", "null_drift"], workers=1)
+    results["null"]["type_one_error"], results["null_drift"]["type_one_error"] = (
+        Figure(0.025, 0.0035),
+        Figure(0.033, 0.004),
+    )
+    first, *_ = findings(results)
+    assert (first.level, first.headline) == ("warn", "Type I error is 3.3% under drift")
+    assert "drift may not be the cause" in first.detail
 
 
 TOLD = [
