@@ -10,12 +10,14 @@ from bayesbandit.core.errors import InputError, listed, suggest
 from bayesbandit.core.table import label_key
 
 _IDLE_SPACE = re.compile(r"(?<!\d) | (?!\d)")
+_LEADING_ZEROS = re.compile(r"(?<!\d)0+(?=\d)")
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 
 
 def name_key(name: object) -> str:
-    """DK 697 and dk697 are one name. A space between digits counts, so 1 23 is not 12 3."""
-    return _IDLE_SPACE.sub("", unicodedata.normalize("NFC", label_key(name)))
+    """DK 697 and dk697 are one name, as are 007 and the 7 that a spreadsheet makes of it. 1 23 is not 12 3."""
+    key = _IDLE_SPACE.sub("", unicodedata.normalize("NFC", label_key(name)))
+    return _LEADING_ZEROS.sub("", key) if key.isdigit() else key
 
 
 def positions(names: Iterable[object], known: Sequence[str], what: str) -> list[int]:
@@ -34,7 +36,7 @@ def misspelt(name: str, known: Iterable[str]) -> str | None:
     """The known name with the same numbers and nearly the same letters: Line 08 for Lien 8, but not for Line 09."""
 
     def parts(text: str) -> tuple[list[str], str]:
-        return re.findall(r"0*(\d+)", text), "".join(filter(str.isalpha, text.casefold()))
+        return _numbers_in(text), "".join(filter(str.isalpha, text.casefold()))
 
     numbers, letters = parts(name)
     alike = {own[1]: other for other in known if (own := parts(other))[0] == numbers}
@@ -65,15 +67,21 @@ def spelling_notes(spellings: Iterable[str], role: str) -> list[str]:
         merged.setdefault(name_key(spelling), []).append(spelling)
     alike: dict[str, list[str]] = {}
     for key, group in merged.items():
-        alike.setdefault(re.sub(r"[ _\-]", "", key), []).append(group[0])
+        alike.setdefault(re.sub(r"[ _\-]", "", _LEADING_ZEROS.sub("", key)), []).append(group[0])
     notes = []
     if same := [" = ".join(group) for group in merged.values() if len(group) > 1]:
-        notes.append(f"Names that differ only by case or spaces were read as one {role}: {listed(same)}.")
+        notes.append(
+            f"Names that differ only by case, spaces or leading zeros were read as one {role}: {listed(same)}."
+        )
     if apart := [" ≠ ".join(group) for group in alike.values() if len(group) > 1 and not _numbered(group)]:
         notes.append(f"Some {role} names look alike, but were kept apart: {listed(apart)}.")
     return notes
 
 
+def _numbers_in(name: str) -> list[str]:
+    return re.findall(r"\d+", _LEADING_ZEROS.sub("", name))
+
+
 def _numbered(names: Sequence[str]) -> bool:
     """Whether they are like the sister lines 1-23 and 12-3, which no one would take for a slip."""
-    return len({tuple(re.findall(r"\d+", name)) for name in names}) == len(names)
+    return len({tuple(_numbers_in(name)) for name in names}) == len(names)

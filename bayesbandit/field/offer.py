@@ -48,7 +48,10 @@ class Offer:
         checks = [*season.checks, *(name for site in season.sites.values() for name in site.checks or ())]
         if harvest:
             if old := [name for name in season.new if name_key(name) in known]:
-                raise DesignError(f"new: {listed(old)} already in the history. Move to `entries`.")
+                raise DesignError(
+                    f"new: the history already has {listed(old)}. Take these out of `new`. "
+                    "Last season's entries are on offer unless `entries` lists others."
+                )
             for name in (*entries, *checks):
                 if name_key(name) not in known.keys() | new:
                     raise DesignError(

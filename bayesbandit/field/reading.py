@@ -82,8 +82,13 @@ def read_harvest(
     unharvested = {texts["entry"][plot] for plot in np.flatnonzero(sown & (codes["entry"] < 0))}
     if unharvested := {text for text in unharvested if label_key(text) not in MISSING}:
         notes.append(f"Entries with no harvested plot are left out: {listed(sorted(unharvested))}.")
-    if empty := [name for number, name in enumerate(names) if not kept[origin[:, 0] == number].any()]:
-        notes.append(f"Nothing is filled in under {columns.trait!r} in {listed(empty)}, which adds nothing.")
+    place = crossed(codes["site"], codes["year"])
+    bare = np.flatnonzero(sown & (np.bincount(place, kept)[place] == 0)).tolist()
+    trials = (
+        " ".join(texts[role][plot] for role in ("site", "year") if role in used).strip() for plot in bare
+    )
+    if empty := dict.fromkeys(filter(None, trials)):
+        notes.append(f"Trials with nothing under {columns.trait!r} are left out: {listed(empty)}.")
     for role in ("site", "year"):
         if role in used and (without := [n for n, has in zip(names, found, strict=True) if role not in has]):
             notes.append(

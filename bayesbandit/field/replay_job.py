@@ -63,12 +63,17 @@ class ReplayJob:
                 top = self.allocation.top
                 allocation = self.allocation.model_copy(update={"top": top and min(top, len(offered))})
                 scores = site_scores(known, allocation, self.sign, offered, sites, 1, so_far, rng)[..., 0]
+                present = [np.isin(offered, entry[cells[trial]]) for trial in trials]
+                debut = np.where(present, scores, -np.inf).argmax(axis=0)
             for position, trial in enumerate(trials):
                 here = entry[cells[trial]]
                 if known is None:
                     score = self._balancing(harvest, cells[chosen], cells[trial], uses, rng)
                 else:
-                    score = scores[position, np.searchsorted(offered, here)]
+                    # As in a plan, a new entry is grown at least once: where it scores best, or else after that.
+                    among = np.searchsorted(offered, here)
+                    due = (uses[here] == 0) & (debut[among] <= position)
+                    score = scores[position, among] + due * (2 * np.ptp(scores) or 1)
                 room = self.room(len(here), int(is_check[here].sum()))
                 picked = in_top(np.where(is_check[here], np.inf, score), room)
                 chosen[trial[picked]] = True

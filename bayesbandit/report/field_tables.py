@@ -37,7 +37,7 @@ def chance(value: float) -> str:
     """Draws cannot show that anything is certain."""
     if math.isnan(value):
         return "–"
-    return "<1%" if value < 0.005 else ">99%" if value > 0.995 else f"{value:.0%}"
+    return "<1%" if value <= 0.005 else ">99%" if value >= 0.995 else f"{value:.0%}"
 
 
 def decimals_for(size: float) -> int:

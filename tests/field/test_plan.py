@@ -103,7 +103,7 @@ def test_conflicts_are_named_and_nothing_else(grow, changes, named, innocent):
     ("changes", "message"),
     [
         ({"entries": ["V1", "V22"]}, "Did you mean 'V2'"),
-        ({"new": ["v1"]}, "already in the history"),
+        ({"new": ["v1"]}, "the history already has .v1"),
         ({"entries": ["V1", "v 1"]}, "listed twice"),
         ({"limits": {"seed": {"W": 3}}}, "limits.seed: 'W' is not on offer"),
         ({"limits": {"overlaps": 3}}, "Did you mean 'overlap'"),

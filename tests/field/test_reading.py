@@ -39,6 +39,13 @@ def test_spellings_are_merged_and_pointed_out(read):
     assert "12 3" not in apart
 
 
+def test_zeros_that_a_spreadsheet_drops_do_not_split_an_entry(read):
+    harvest = read("gen,yield|007,1|007,2|7,2|70,3|Line 08,4|Line 8,5")
+    assert set(harvest.entries) == {"007", "70", "Line 08", "Line 8"}
+    assert "'007 = 7'" in harvest.notes[0]
+    assert "'Line 08 ≠ Line 8'" in harvest.notes[1]
+
+
 @pytest.mark.parametrize(
     "years",
     [

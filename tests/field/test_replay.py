@@ -37,6 +37,17 @@ def test_both_designs_have_the_same_plots_and_equal_is_balanced(history):
     assert np.ptp(equal["entry"].value_counts().drop("V0")) <= 2
 
 
+def test_every_new_entry_is_tried_as_it_would_be_in_a_plan(history):
+    frame = history.assign(
+        entry=history["entry"].where(
+            history["entry"] < "V6", history["entry"] + "/" + history["year"].astype(str)
+        )
+    )
+    job = bb.replay_seasons(frame, keep=3, replicates=2, seed=1, runner=ALONE).job
+    for replicate in range(3):
+        assert set(frame["entry"][job.sown(job.source[0], True, replicate)]) == set(frame["entry"])
+
+
 def test_the_gain_is_real_where_entries_differ_and_nil_where_they_do_not(grow, history):
     real = bb.replay_seasons(history, keep=3, replicates=12, seed=1, runner=ALONE)
     truth = history.groupby("entry")["truth"].mean()

@@ -76,7 +76,9 @@ def test_sites_or_years_under_an_unusual_heading_are_not_ignored(grow):
 
 def test_a_book_that_was_not_filled_in_is_pointed_out(grow):
     harvest = read([grow(), grow(years=1).assign(year=2022, **{"yield": np.nan})])
-    assert harvest.notes == ("Nothing is filled in under 'yield' in 'The data (2)', which adds nothing.",)
+    assert harvest.notes == (
+        "Trials with nothing under 'yield' are left out: 'S0 2022', 'S1 2022', 'S2 2022'.",
+    )
 
 
 def test_a_plan_names_the_setting_that_mends_its_history(grow):
