@@ -16,12 +16,12 @@ from bayesbandit.field.mixing import mixing
 LEAST_ENTRY_ESS = 400
 LEAST_VARIANCE_ESS = 100
 MOST_R_HAT = 1.05
+MOST_STORED = 100_000_000
 
 _WARM_UP = 150
 _MOST_THINNING = 256
 # Small trials are cheap enough to thin from the start, which brings their draws close to independent.
 _PLOTS_WORTH_THINNING = 12_000
-_MOST_STORED = 100_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +85,8 @@ def checked_chains(model: Structure, needed: int, rng: Generator, draws: int) ->
 
     Only the first `needed` effects are stored where all would take too much memory.
     """
-    stored = int(model.start[-1] if model.start[-1] * draws * CHAINS <= _MOST_STORED else needed)
-    fewer = min(draws, max(_MOST_STORED // (stored * CHAINS), 200))
+    stored = int(model.start[-1] if model.start[-1] * draws * CHAINS <= MOST_STORED else needed)
+    fewer = min(draws, max(MOST_STORED // (stored * CHAINS), 200))
     chains = [_Chain(model, stream, stored) for stream in rng.spawn(CHAINS)]
     thin, warm_up = max(min(_PLOTS_WORTH_THINNING // len(model.value), 4), draws // fewer), _WARM_UP
     terms = len(model.start) - 1

@@ -10,6 +10,7 @@ from bayesbandit.core.arrays import Floats, Ints
 from bayesbandit.core.data import Rows
 from bayesbandit.core.errors import FitError, InputError, ModelError
 from bayesbandit.core.export import CHAINS
+from bayesbandit.field.chains import MOST_STORED
 from bayesbandit.field.harvest import Harvest
 from bayesbandit.field.mixing import mixing
 from bayesbandit.field.posterior import FieldPosterior
@@ -24,7 +25,6 @@ MOST_DIVERGENT = 0.005
 
 _ACCEPTANCES = (0.9, 0.97, 0.99)
 _MOST_THINNING = 32
-_MOST_STORED = 100_000_000
 
 type Sampler = Callable[[int, int, float], tuple[Floats, dict[str, Any]]]
 """(draws, thinning, acceptance rate) → parameters and the sampler's statistics, by (chain, draw)."""
@@ -112,7 +112,7 @@ def _checked_run(
     What is checked is what gets printed: every entry's mean, its lead over the others, and the spread of both.
     Each must be worth as many independent draws as one chain is long.
     """
-    kept = min(draws, max(_MOST_STORED // (len(graph.start) * CHAINS), 250))
+    kept = min(draws, max(MOST_STORED // (len(graph.start) * CHAINS), 250))
     thin, acceptances = draws // kept, list(_ACCEPTANCES)
     chains, statistics = sampler(kept, thin, acceptances[0])
     while True:
