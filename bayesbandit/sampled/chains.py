@@ -9,14 +9,13 @@ from bayesbandit.core.arrays import Floats
 from bayesbandit.core.streams import Streams
 from bayesbandit.sampled.batch import Batch
 from bayesbandit.sampled.fits import Fit, Run, Standard
-from bayesbandit.sampled.nuts_kernel import STATISTICS, STEPS
+from bayesbandit.sampled.nuts_chains import NutsChains
 from bayesbandit.sampled.program import BUILDING, Program
 from bayesbandit.sampled.rewards import expected_rewards
 
 type Chains = tuple[Floats, Floats, dict[str, Any]]
 """Parameters and rewards by (chain, draw, …), and the sampler's statistics."""
 
-_MOST_DENSE = 60
 _MOST_DIAGNOSED = 100
 
 
@@ -70,30 +69,30 @@ def nuts(
     batch: Batch,
     position: int,
     starts: Floats,
-    root: Floats,
+    scale: Floats,
     warm: bool,
     streams: Streams,
     standard: Standard,
 ) -> Fit:
-    """Chains begin at `starts`, with `root` as a first guess at a root of the covariance.
+    """Chains begin at `starts`, with `scale` as `NutsChains` takes it.
 
     A `warm` guess comes from the last look's draws, and halves the first warm-up.
     """
 
+    def stretch(*arguments: Any) -> list[Any]:
+        tasks = (np.array([argument]) for argument in (position, *arguments))
+        return [result[0] for result in batch.kernels.nuts(batch.pool, *tasks)]
+
     def sample(attempt: int, run: Run) -> Chains:
-        rng = streams.part(attempt).generator(position)
-        state = _State(batch, position, starts[np.arange(run.chains) % len(starts)], root, rng)
-        warm_up = run.warm_up // 2 if warm and not attempt else run.warm_up
-        for share in (0.1, 0.2, 0.5):
-            state.rescale(state.advance(int(share * warm_up), run.acceptance)[0])
-        state.advance(min(int(0.2 * warm_up), STEPS), run.acceptance)
-        thetas, records = state.advance(run.draws, 0.0)
-        statistics = dict(zip(STATISTICS, np.moveaxis(records, 2, 0), strict=True))
-        statistics["diverging"] = statistics["diverging"] > 0
+        points, rng = starts[np.arange(run.chains) % len(starts)], streams.part(attempt).generator(position)
+        chains = NutsChains(stretch, points, scale, rng, standard.threads)
+        chains.warm_up(run.warm_up // 2 if warm and not attempt else run.warm_up, run.acceptance)
+        thin = max(run.chains * run.draws // standard.kept, 1) if scale.ndim == 1 else 1
+        thetas, statistics = chains.draw(run.draws // thin, thin)
         flat = thetas.reshape(1, -1, thetas.shape[2])
         weights = np.full(flat.shape[:2], 1 / flat.shape[1])
         rewards = expected_rewards(batch, np.array([position]), flat, weights, standard)
-        return thetas, rewards.reshape(run.chains, run.draws, -1), statistics
+        return thetas, rewards.reshape(*thetas.shape[:2], -1), statistics
 
     return until_converged(position, "nuts", sample, standard)
 
@@ -110,46 +109,3 @@ def by_pymc(
         return thetas, rewards.reshape(*thetas.shape[:2], -1), sample_stats
 
     return until_converged(position, "mcmc", sample, standard)
-
-
-class _State:
-    """Chains of one data set, which learn their scale together."""
-
-    def __init__(
-        self, batch: Batch, position: int, points: Floats, root: Floats, rng: np.random.Generator
-    ) -> None:
-        self.batch, self.which, self.points, self.rng = batch, np.full(len(points), position), points, rng
-        self.scale = root if batch.program.size <= _MOST_DENSE else np.linalg.norm(root, axis=1)
-        self.step_sizes = np.full(len(points), 0.3)
-
-    def advance(self, steps: int, acceptance: float) -> tuple[Floats, Floats]:
-        chains, parts = len(self.points), []
-        scales = np.ascontiguousarray(np.broadcast_to(self.scale, (chains, *self.scale.shape)))
-        for done in range(0, steps, STEPS):
-            count = min(STEPS, steps - done)
-            keys = self.rng.integers(2**32, size=(chains, 2), dtype=np.uint32)
-            settings = np.column_stack([np.full(chains, count), self.step_sizes, np.full(chains, acceptance)])
-            draws, records, self.step_sizes = self.batch.kernels.nuts(
-                self.batch.pool, self.which, keys, self.points, scales, settings
-            )
-            self.points = draws[:, count - 1]
-            parts.append((draws[:, :count], records[:, :count]))
-        draws, records = (np.concatenate(part, axis=1) for part in zip(*parts, strict=True))
-        return draws, records
-
-    def rescale(self, draws: Floats) -> None:
-        """The covariance within the chains, with correlations shrunk in the coordinates now in use."""
-        late = draws[:, draws.shape[1] // 4 :]
-        centred = (late - late.mean(axis=1, keepdims=True)).reshape(-1, draws.shape[2])
-        with np.errstate(all="ignore"):
-            z = centred / self.scale if self.scale.ndim == 1 else np.linalg.solve(self.scale, centred.T).T
-            variances = (z**2).mean(axis=0) + 1e-3 * 5 / (len(z) + 5)
-        if not np.isfinite(variances).all():
-            return
-        if self.scale.ndim == 1:
-            self.scale = self.scale * np.sqrt(variances)
-        else:
-            trust = len(z) / (len(z) + 10 * z.shape[1])
-            self.scale = self.scale @ np.linalg.cholesky(
-                trust * z.T @ z / len(z) + (1 - trust) * np.diag(variances)
-            )

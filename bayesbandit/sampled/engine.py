@@ -22,6 +22,7 @@ from bayesbandit.sampled.posterior import SampledPosterior, Starts, assemble
 from bayesbandit.sampled.program import BUILDING, Levels, Program, Source
 from bayesbandit.sampled.slices import SLICES_A_SIDE
 
+MOST_PARAMETERS = 10_000
 _NUMBERS_IN_SLICES = 2**23
 
 
@@ -167,7 +168,12 @@ class Engine:
 
     def _program(self, rows: int) -> Program:
         with BUILDING:
-            return self.bound.program(rows)
+            program = self.bound.program(rows)
+        if program.size > MOST_PARAMETERS:
+            raise ModelError(
+                f"The model has {program.size:,} parameters, and the limit is {MOST_PARAMETERS:,}."
+            )
+        return program
 
     def _groups(self, counts: Ints) -> Iterator[tuple[Program, Ints]]:
         lengths: dict[Program, list[int]] = {}

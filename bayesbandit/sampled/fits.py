@@ -38,6 +38,8 @@ class Standard(NamedTuple):
     """The rows that rewards are first averaged over, and the error allowed, in standard deviations."""
     runs: tuple[Run, ...]
     """Of Markov chains. Each is tried if the one before fails."""
+    threads: bool
+    """Whether they run side by side. A simulation has the cores busy already."""
     effective: int
     r_hat: float
     divergent: float
@@ -52,6 +54,7 @@ STANDARDS: dict[Effort, Standard] = {
         reward_rows=12,
         reward_error=0.06,
         runs=(Run(2, 300, 768, 0.8), Run(2, 600, 3072, 0.95)),
+        threads=False,
         effective=700,
         r_hat=1.05,
         divergent=0.01,
@@ -64,6 +67,7 @@ STANDARDS: dict[Effort, Standard] = {
         reward_rows=128,
         reward_error=0.003,
         runs=(Run(4, 1000, 4096, 0.85), Run(4, 2000, 8192, 0.95), Run(4, 3000, 16384, 0.99)),
+        threads=True,
         effective=4000,
         r_hat=1.01,
         divergent=0.001,

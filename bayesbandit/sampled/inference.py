@@ -15,6 +15,7 @@ from bayesbandit.sampled.fits import STANDARDS, Fit, Standard
 from bayesbandit.sampled.importance import corrected, moment_matched
 from bayesbandit.sampled.kernels import LANES
 from bayesbandit.sampled.modes import Modes, find_modes, holding
+from bayesbandit.sampled.nuts_chains import MOST_DENSE
 from bayesbandit.sampled.program import Pivot
 from bayesbandit.sampled.slices import Slices, bends, slice_along
 
@@ -51,9 +52,9 @@ class Inference:
         if self.method != "nuts" and self.batch.program.size <= MOST_FOR_LAPLACE:
             yield from self._laplace(modes, list(rivals))
         for position in np.flatnonzero(self.left & (self.method != "laplace")):
-            starts, root, is_warm = self._first_guess(int(position), modes, earlier)
+            starts, scale, is_warm = self._first_guess(int(position), modes, earlier)
             starts = np.vstack([starts[:1], *rivals.get(int(position), ()), starts[1:]])
-            yield nuts(self.batch, int(position), starts, root, is_warm, self.streams.part(3), self.standard)
+            yield nuts(self.batch, int(position), starts, scale, is_warm, self.streams.part(3), self.standard)
 
     def _climb(self, which: Ints, starts: Floats) -> Modes:
         starts = np.where(holding(self._held, starts.shape[1]), self.start[which], starts)
@@ -63,7 +64,7 @@ class Inference:
         everyone, size = np.arange(len(self.start)), self.batch.program.size
         if size > MOST_FOR_LAPLACE:
             heights = self.batch.density(everyone, np.repeat(self.start[:, None], LANES, axis=1))[:, 0]
-            roots = np.broadcast_to(np.eye(size), (len(everyone), size, size))
+            roots = np.empty((len(everyone), 0, 0))
             return Modes(self.start, roots, heights, *np.zeros((2, len(everyone)), bool))
         modes = self._climb(everyone, self.start if warm is None else warm)
         if warm is not None and len(
@@ -139,19 +140,23 @@ class Inference:
     def _first_guess(
         self, position: int, modes: Modes, earlier: Earlier | None
     ) -> tuple[Floats, Floats, bool]:
-        """Where four chains begin, a root of the covariance, and whether these come from the last look."""
+        """Where four chains begin, their scale, and whether these come from the last look."""
         size, rng = self.batch.program.size, self.streams.part(4).generator(position)
         draws, weights = earlier(position) if earlier else (np.zeros((0, size)), np.zeros(0))
-        if (used := weights > 0).sum() > 10 * size:
-            draws, weights = draws[used], weights[used]
-            covariance = np.atleast_2d(np.cov(draws.T, aweights=weights, ddof=0))
-            if np.isfinite(covariance).all() and (np.diag(covariance) > 0).all():
-                root = np.linalg.cholesky(covariance + 1e-3 * np.diag(np.diag(covariance)))
-                starts = draws[rng.choice(len(draws), LANES, p=weights / weights.sum())]
-                return self._possible(position, starts), root, True
-        root = modes.root[position] if modes.settled[position] else np.eye(size) / 2
-        starts = self.centres[position] + rng.normal(size=(LANES, size)) @ root.T
-        return self._possible(position, starts), root, False
+        if (used := weights > 0).sum() > 10 * min(size, MOST_DENSE):
+            draws, weights = draws[used], weights[used] / weights.sum()
+            centred = draws - weights @ draws
+            if np.isfinite(scale := np.sqrt(weights @ centred**2)).all() and (scale > 0).all():
+                if size <= MOST_DENSE:
+                    scale = np.linalg.cholesky((centred.T * weights) @ centred + 1e-3 * np.diag(scale**2))
+                return self._possible(position, draws[rng.choice(len(draws), LANES, p=weights)]), scale, True
+        noise = rng.normal(size=(LANES, size))
+        if modes.settled[position]:
+            root = modes.root[position]
+            noise, scale = noise @ root.T, root if size <= MOST_DENSE else np.linalg.norm(root, axis=1)
+        else:
+            noise, scale = noise / 2, np.eye(size) / 2 if size <= MOST_DENSE else np.full(size, 0.5)
+        return self._possible(position, self.centres[position] + noise), scale, False
 
     def _possible(self, position: int, starts: Floats) -> Floats:
         heights = self.batch.density(np.array([position]), starts[None])[0]

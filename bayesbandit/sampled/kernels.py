@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from bayesbandit.sampled.nuts_kernel import nuts_steps
 from bayesbandit.sampled.precision import in_single_precision, narrowed
 from bayesbandit.sampled.program import BUILDING, Program, Staged, remembered
 
@@ -22,6 +23,7 @@ LANES = 32
 """Draws that go through each row together, in SIMD registers."""
 BLOCK = 32
 """Rows that are differentiated together."""
+_NUMBERS_A_CALL = 2**17
 
 
 class Pool(NamedTuple):
@@ -96,6 +98,10 @@ def _curvature(program: Program, pool: Pool, which: Any, theta: Any) -> Any:
     return value, gradient, -hessian
 
 
+def _nuts(program: Program, pool: Pool, which: Any, *arguments: Any) -> Any:
+    return nuts_steps(partial(with_gradient, program.density, pool, which), *arguments)
+
+
 def _across_lanes(
     stage: Staged, single: bool, pool: Pool, which: Any, thetas: Any
 ) -> tuple[Any, Callable[[Any], Any]]:
@@ -148,7 +154,7 @@ class Kernel:
     def __init__(self, task: Callable[..., Any], numbers: int, name: str | None = None) -> None:
         """`numbers` is about how many a task takes or gives."""
         self._task, self._name = jax.jit(task), name
-        self._capacity = int(np.clip(2**17 // numbers, 1, 512))
+        self._capacity = int(np.clip(_NUMBERS_A_CALL // numbers, 1, 512))
         self._compiled: dict[int, Any] = {}
 
     def __call__(self, pool: Pool, *arguments: Any) -> list[Any]:
@@ -193,15 +199,13 @@ class Kernels:
     """Each is compiled when it is first called."""
 
     def __init__(self, program: Program) -> None:
-        from bayesbandit.sampled.nuts_kernel import STEPS, nuts_steps
-
         size = program.size
         self.curvature = Kernel(partial(_curvature, program), size * size, "the model")
         # Each in double precision, then in single.
         self.density = [Kernel(partial(_density, program, single), LANES * size) for single in (False, True)]
         widest = LANES * max(size, program.arms)
         self.rewards = [Kernel(partial(_rewards, program, single), widest) for single in (False, True)]
-        self.nuts = Kernel(partial(nuts_steps, program), 8 * STEPS * size, "NUTS for the model")
+        self.nuts = Kernel(partial(_nuts, program), _NUMBERS_A_CALL, "NUTS for the model")
 
 
 def kernels_for(program: Program, columns: int) -> Kernels:

@@ -4,8 +4,6 @@ from typing import Any
 
 import pymc as pm
 import pytensor.scalar as scalars
-import pytensor.tensor as pt
-from pymc.distributions.moments.means import mean
 from pymc.distributions.transforms import _default_transform
 from pymc.exceptions import UndefinedMomentException
 from pytensor.graph.traversal import toposort
@@ -17,6 +15,7 @@ from bayesbandit.core.errors import ModelError
 from bayesbandit.core.support import Support
 from bayesbandit.sampled.graphs import Node, Variable, depends, scalar_op, value_inputs
 from bayesbandit.sampled.program import Levels
+from bayesbandit.sampled.pymc_means import mean_of
 from bayesbandit.sampled.pymc_source import Opened
 
 
@@ -36,9 +35,11 @@ def indices(node: Node) -> list[Variable]:
     return list(node.inputs[2:]) if isinstance(node.op, AdvancedIncSubtensor) else []
 
 
-def index_columns(opened: Opened) -> list[str]:
-    """The columns that the model indexes with."""
-    used = {index for node in _nodes(opened.model) for index in map(bare, indices(node))}
+def whole_columns(opened: Opened) -> list[str]:
+    """The columns that the model indexes with, or takes as a binomial's number of trials."""
+    nodes = _nodes(opened.model)
+    trials = [node.op.dist_params(node)[0] for node in nodes if isinstance(node.op, pm.Binomial)]
+    used = set(map(bare, [*trials, *(index for node in nodes for index in indices(node))]))
     return [name for name, data in opened.data.items() if data in used]
 
 
@@ -80,12 +81,9 @@ def reward_of(opened: Opened) -> Variable:
             reward = reward[opened.data["arm"]]
     elif variable is None:
         raise ModelError(f"The outcome enters only through a Potential, which has no mean. {mend}")
-    elif isinstance(variable.owner.op, pm.Categorical):
-        chances = variable.owner.inputs[-1]
-        reward = (chances * pt.arange(chances.shape[-1])).sum(axis=-1)
     else:
         try:
-            reward = mean(variable)
+            reward = mean_of(variable)
         except (NotImplementedError, UndefinedMomentException):
             raise ModelError(
                 f"PyMC knows no mean for the observed variable {variable.name!r}. {mend}"

@@ -100,7 +100,7 @@ class FunctionSource(PymcSource, CodeSource):
         return outcome_support(opened), tuple(name for name in levels if name != "arm")
 
     def open(self, levels: Levels) -> Opened:
-        from bayesbandit.sampled.pymc_checks import index_columns
+        from bayesbandit.sampled.pymc_checks import whole_columns
 
         trial, needed = self._discover(levels)
         if missing := [name for name in needed if name not in levels]:
@@ -112,7 +112,7 @@ class FunctionSource(PymcSource, CodeSource):
                 f"The model {self._name} has a dimension {missing[0]!r}, but that column was read as numbers. "
                 "Declare it under `labels`."
             )
-        return self._call(levels, index_columns(trial))
+        return self._call(levels, whole_columns(trial))
 
     def _discover(self, levels: Levels) -> tuple[Opened, Levels]:
         """Build with whole numbers, which can index, adding each dimension that the model asks for."""

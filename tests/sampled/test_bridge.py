@@ -17,7 +17,9 @@ from bayesbandit.core.streams import Streams
 from bayesbandit.fitting.resolve import resolve_model
 from bayesbandit.sampled import special
 from bayesbandit.sampled.batch import Batch
+from bayesbandit.sampled.graphs import evaluate
 from bayesbandit.sampled.kernels import LANES, kernels_for
+from bayesbandit.sampled.pymc_means import mean_of
 
 
 def effect(arm):
@@ -134,6 +136,31 @@ def test_a_custom_op_goes_through_pm_sample():
         posterior = resolve_model(opaque).posterior(rows, Streams.of(1), "simulation")
     assert posterior.method == "mcmc"
     assert posterior.mean()[0] == pytest.approx([6 / 4, -2 / 2], abs=0.07)
+
+
+@pytest.mark.parametrize(
+    ("variable", "expected"),
+    [
+        (lambda: pm.TruncatedNormal.dist(1, 2, lower=0), stats.truncnorm.mean(-0.5, np.inf, 1, 2)),
+        (lambda: pm.TruncatedNormal.dist(30, 2, lower=0, upper=4), stats.truncnorm.mean(-15, -13, 30, 2)),
+        (lambda: pm.HurdlePoisson.dist(0.4, 1.5), 0.4 * stats.poisson(1.5).expect(lb=1, conditional=True)),
+        (lambda: pm.HurdleNegativeBinomial.dist(0.4, n=2, p=0.5), 0.4 * 2 / 0.75),
+        (lambda: pm.HurdleGamma.dist(0.4, 3, 2), 0.4 * 1.5),
+    ],
+)
+def test_means_that_pymc_lacks(variable, expected):
+    assert evaluate([mean_of(variable())], {})[0] == pytest.approx(expected, rel=1e-6)
+
+
+def test_a_column_of_trials_is_whole_numbers_and_can_be_predicted():
+    def germination(arm, outcome, seeds):
+        pm.Binomial("y", seeds, logit_p=effect(arm), observed=outcome)
+
+    table = {"arm": ["a", "b"] * 4, "seeds": [10, 20] * 4, "outcome": [1, 15] * 4}
+    predicted = bb.fit(germination, table, seed=1).to_arviz(100)["posterior_predictive"]["y"]
+    assert predicted.mean(["chain", "draw"]).to_numpy() == pytest.approx([1.15, 14.9] * 4, abs=0.35)
+    with pytest.raises(bb.DataError, match="whole numbers in 'seeds'"):
+        bb.fit(germination, table | {"seeds": [10.5, 20] * 4})
 
 
 def test_powers_in_single_precision_match_numpy():

@@ -15,6 +15,7 @@ from bayesbandit.core.data import Rows
 from bayesbandit.core.streams import Streams
 from bayesbandit.fitting.resolve import resolve_model
 from bayesbandit.sampled import kernels
+from bayesbandit.sampled.model import SampledModel
 
 EVERYONE = np.ones((1, 3), bool)
 
@@ -130,6 +131,28 @@ def test_a_simulation_needs_no_mode_where_the_likelihood_has_kinks():
     assert posterior.method == "laplace"
     assert posterior.mean()[0] == pytest.approx(mean, abs=0.03)
     assert posterior.prob_best(EVERYONE)[0] == pytest.approx(best, abs=0.03)
+
+
+def test_hundreds_of_effects_in_large_units_agree_with_the_closed_form():
+    def yields(arm, outcome, site):
+        mean = pm.Normal("variety", 5000, 3000, dims="arm")[arm] + 500 * pm.Normal("soil", dims="site")[site]
+        pm.Normal("y", mean, 300, observed=outcome)
+
+    rng = np.random.default_rng(1)
+    arm, site = np.arange(440) % 3, np.arange(440) // 2
+    y = 6000 + 40 * arm + rng.normal(0, 500, 220)[site] + rng.normal(0, 300, 440)
+    rows = Rows(
+        arm[None], y[None], {"site": site[None]}, {"arm": tuple("abc"), "site": tuple(map(str, range(220)))}
+    )
+    posterior = SampledModel(resolve_model(yields).source).posterior(rows, Streams.of(1), "simulation")
+    x, sds = np.column_stack([np.eye(3)[arm], np.eye(220)[site]]), np.repeat([3000, 500], [3, 220])
+    covariance = np.linalg.inv(x.T @ x / 300**2 + np.diag(sds**-2.0))
+    contrasts = np.column_stack([np.eye(3), np.full((3, 220), 1 / 220)])
+    assert posterior.method == "nuts" and not posterior.failed.any()
+    assert posterior.mean()[0] == pytest.approx(
+        5000 + contrasts @ covariance @ x.T @ (y - 5000) / 300**2, abs=3.5
+    )
+    assert posterior.sd()[0] == pytest.approx(np.sqrt(np.diag(contrasts @ covariance @ contrasts.T)), rel=0.1)
 
 
 def test_ranks_of_the_truth_are_uniform(model):

@@ -43,7 +43,9 @@ def test_agrees_with_adaptr(shared, name):
     ("allocation", "level", "with_drift", "power"),
     [
         ({"rule": "equal"}, 0.082, 0.084, 0.67),
-        ({"control": "none"}, 0.068, 0.187, 0.67),
+        # The table has 0.187 with drift, from a coarse grid. The same rules in plain NumPy give 0.190 with 50
+        # points and 0.202 with 400, each ± 0.004.
+        ({"control": "none"}, 0.068, 0.202, 0.67),
         ({}, 0.080, 0.082, 0.78),
     ],
 )
@@ -63,9 +65,7 @@ def test_four_arm_table(design, allocation, level, with_drift, power):
     )
     results = bb.simulate(plan, 10_000, seed=1, scenario=list(scenarios))
     assert results["level"]["type_one_error"].estimate == pytest.approx(level, abs=0.015)
-    # Long runs give 0.202 where the table has 0.187, so this run's own error matters too.
-    drifting = results["drift"]["type_one_error"]
-    assert drifting.estimate == pytest.approx(with_drift, abs=0.015 + 2 * drifting.mcse)
+    assert results["drift"]["type_one_error"].estimate == pytest.approx(with_drift, abs=0.015)
     assert results["power"]["power"].estimate == pytest.approx(power, abs=0.025)
 
 
