@@ -1,4 +1,4 @@
-"""Two models that the inference was not tuned on, and designs for them that the yardstick can run too."""
+"""Models that have no code of their own in the package, and designs for them that the yardstick can run too."""
 
 import pymc as pm
 
@@ -29,3 +29,15 @@ def smoothed_doses(arm, outcome, x):
     step = pm.HalfNormal("step", 0.5)
     level = pm.GaussianRandomWalk("level", sigma=step, init_dist=pm.Normal.dist(-1, 2), dims="arm")
     pm.Bernoulli("y", logit_p=level[arm] + pm.Normal("slope", 0, 1) * x, observed=outcome)
+
+
+def two_spreads(arm, outcome, x):
+    """Both the arms' levels and their slopes borrow strength, in the centred form: two funnels."""
+    level = pm.Normal("level", pm.Normal("usual", 0, 1.5), pm.HalfNormal("level_sd", 1), dims="arm")
+    slope = pm.Normal("slope", pm.Normal("common", 0, 1), pm.HalfNormal("slope_sd", 0.5), dims="arm")
+    pm.Bernoulli("y", logit_p=level[arm] + slope[arm] * x, observed=outcome)
+
+
+def probit(arm, outcome, x):
+    score = pm.Normal("usual", 0, 1) + pm.ZeroSumNormal("effect", 1, dims="arm")[arm] + pm.Normal("slope") * x
+    pm.Bernoulli("y", p=pm.math.invprobit(score), observed=outcome)

@@ -22,7 +22,7 @@ from bayesbandit.core.data import Rows
 from bayesbandit.core.streams import Streams
 from bayesbandit.trial.modelling import model_for
 
-TRIALS, DATA_SETS, LONG_RUN = 1024, 4, 25_000
+TRIALS, DATA_SETS, LONG_RUN = 2048, 4, 25_000
 
 
 def design_file(name, folder):
@@ -96,5 +96,12 @@ def measure(name, path, memory):
 if __name__ == "__main__":
     names = [argument for argument in sys.argv[1:] if argument != "--memory"]
     with tempfile.TemporaryDirectory() as folder:
-        for name in names or ("logistic", "borrowing", "interaction", "smoothed_doses"):
+        for name in names or (
+            "logistic",
+            "borrowing",
+            "interaction",
+            "smoothed_doses",
+            "two_spreads",
+            "probit",
+        ):
             measure(name, design_file(name, folder), "--memory" in sys.argv)

@@ -90,7 +90,7 @@ def fit_own_model(
 
 
 def _sampler(graph: "OwnGraph", rng: Generator) -> tuple[str, Sampler]:
-    from bayesbandit.field.own_chains import NutsChains
+    from bayesbandit.field.own_chains import OwnChains
     from bayesbandit.sampled.pymc_sampler import PymcSampler
 
     def by_pymc(draws: int, thin: int, acceptance: float) -> tuple[Floats, dict[str, Any]]:
@@ -101,7 +101,7 @@ def _sampler(graph: "OwnGraph", rng: Generator) -> tuple[str, Sampler]:
 
     if graph.density is None:
         return "mcmc", by_pymc
-    return "nuts", NutsChains(graph.density, graph.start, graph.stretches, rng).run
+    return "nuts", OwnChains(graph.density, graph.start, graph.stretches, rng).run
 
 
 def _checked_run(

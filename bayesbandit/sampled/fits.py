@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayesbandit.core.arrays import Floats, Ints
 from bayesbandit.core.model import Effort
@@ -98,6 +99,6 @@ def resample(weights: Floats, count: int) -> Ints:
     return np.repeat(np.tile(np.arange(weights.shape[1]), len(weights)), copies.ravel()).reshape(-1, count)
 
 
-def pick(values: Floats, positions: Ints) -> Floats:
+def pick[T: np.generic](values: NDArray[T], positions: Ints) -> NDArray[T]:
     """Values by (data set, draw, …) at positions by (data set, draw)."""
     return values[np.arange(len(values))[:, None], positions]

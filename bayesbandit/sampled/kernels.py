@@ -52,13 +52,13 @@ def with_gradient(density: Staged, pool: Pool, which: Any, theta: Any) -> tuple[
     """The log density and its gradient. JAX cannot reverse a loop of unknown length, so each block of rows is
     differentiated within the loop, and the sum goes back through what the rows share."""
     (prior, carried), backward = jax.vjp(lambda at: density.common(at, pool.statistics[which]), theta)
-    if density.row is None:
+    if (of_row := density.row) is None:
         return prior, backward((jnp.ones_like(prior), jax.tree.map(_nothing, carried)))[0]
     first, count = pool.spans[which]
 
     def likelihood(shared: Any, block: Any) -> Any:
         rows = _copied(pool.rows, first + block * BLOCK, BLOCK)
-        terms = jax.vmap(density.row, (None, 0))(shared, rows)
+        terms = jax.vmap(of_row, (None, 0))(shared, rows)
         return jnp.where(rows[:, -1] > 0, rows[:, -1] * terms, 0).sum()
 
     value, slopes = _summed(likelihood, carried, jnp.zeros_like(count), -(-count // BLOCK))
@@ -72,7 +72,7 @@ def _summed(term: Callable[[Any, Any], Any], carried: Any, first: Any, end: Any)
 
     def rebuilt(rest: list[Any], varying: list[Any]) -> Any:
         placed = dict(zip(real, varying, strict=True))
-        return tree.unflatten([placed.get(at, leaf) for at, leaf in enumerate(rest)])
+        return jax.tree.unflatten(tree, [placed.get(at, leaf) for at, leaf in enumerate(rest)])
 
     def add(index: Any, total: Any) -> Any:
         value, backward = jax.vjp(lambda varying: term(rebuilt(leaves, varying), index), point)

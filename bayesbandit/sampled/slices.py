@@ -126,6 +126,6 @@ def _walk(
             length * np.clip(_FALL_A_STEP / (abs(fall) + 1e-9), 0.4, 1.5) ** 0.75, longest[axis]
         )
         going = log_mass[sets, axis, span[sets, axis, side]] > log_mass[sets, axis].max(axis=1) - depth
-        sets, axis, side, length, drift = (part[going] for part in (sets, axis, side, length, drift))
+        sets, axis, side, length, drift = sets[going], axis[going], side[going], length[going], drift[going]
     whole[sets] = False
     return slices, whole
