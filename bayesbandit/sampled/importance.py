@@ -18,6 +18,8 @@ _NUMBERS_AT_ONCE = 2**19
 _HOPELESS_SHARE = 0.01
 # No draw may count for more than this many effective draws, or a tail is too thinly covered.
 _HEAVIEST = 8
+# With this much beyond this normal score of a pivot, about 0.1% would lie beyond the slices.
+_OUTER_SCORE, _OUTER_WEIGHT = 2.5, 0.03
 _ROUNDING = 0.005
 _MOST_MATCHINGS = 24
 
@@ -40,11 +42,12 @@ def corrected(
             thetas, log_jacobian = place(slices.take(part), rotation[part], z)
             weights = _weights(batch, which[part], thetas, log_proposal - log_jacobian, standard.single)
             effective = _effective(weights)
-            passed = _passes(weights, effective, round_)
+            cut_off = _cut_off(z[..., :pivots], weights)
+            passed = _passes(weights, effective, round_) & ~cut_off
             if passed.any():
                 kept = slice(None) if passed.all() else passed
                 yield _fit(batch, which[part[kept]], thetas[kept], weights[kept], standard)
-            retry = ~passed & (effective > _HOPELESS_SHARE * round_.draws)
+            retry = ~passed & (effective > _HOPELESS_SHARE * round_.draws) & ~(cut_off & (number > 0))
             shift[part[retry]], stretch[part[retry]] = _moments(z[retry], weights[retry], effective[retry])
             again.append(part[retry])
         going = np.concatenate(again)
@@ -107,6 +110,15 @@ def _normalised(log_weights: Floats) -> Floats:
 def _passes(weights: Floats, effective: Floats, round_: Round) -> Mask:
     heaviest = _HEAVIEST * (round_.effective / 320) ** 0.3 / round_.effective
     return np.asarray((effective >= round_.effective) & (weights.max(axis=1) <= heaviest))
+
+
+def _cut_off(scores: Floats, weights: Floats) -> Mask:
+    """Whether the posterior leans on an end of the slices, as it does where pivots are strongly correlated.
+
+    No draw lies beyond the ends, so the weights alone cannot show what is missing.
+    """
+    outer = np.concatenate([scores > _OUTER_SCORE, scores < -_OUTER_SCORE], axis=2)
+    return np.asarray((np.matmul(weights[:, None], outer, dtype=float)[:, 0] > _OUTER_WEIGHT).any(axis=1))
 
 
 def _moments(z: Floats, weights: Floats, effective: Floats) -> tuple[Floats, Floats]:

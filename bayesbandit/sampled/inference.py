@@ -67,10 +67,10 @@ class Inference:
             roots = np.empty((len(everyone), 0, 0))
             return Modes(self.start, roots, heights, *np.zeros((2, len(everyone)), bool))
         modes = self._climb(everyone, self.start if warm is None else warm)
-        if warm is not None and len(
-            lost := np.flatnonzero(~modes.settled & (warm != self.start).any(axis=1))
-        ):
-            modes.put(lost, self._climb(lost, self.start[lost]))
+        if warm is not None:
+            lost = np.flatnonzero(~modes.settled & (warm != self.start).any(axis=1))
+            if len(lost):
+                modes.put(lost, self._climb(lost, self.start[lost]))
         return modes
 
     def _laplace(self, modes: Modes, excluded: list[int]) -> Iterator[Fit]:
@@ -106,12 +106,10 @@ class Inference:
         """Along the pivots that bend each data set's posterior, or else the one that comes nearest to it."""
         chosen = (bend > _BENT) | (bend == bend.max(axis=1, keepdims=True, initial=0))
         for choice in np.unique(chosen[among], axis=0) if pivots else ():
-            which, along = (
-                np.flatnonzero(among & (chosen == choice).all(axis=1)),
-                list(compress(pivots, choice)),
-            )
+            which = np.flatnonzero(among & (chosen == choice).all(axis=1))
+            along = list(compress(pivots, choice))
             slices, whole = slice_along(
-                self.batch, which, modes.take(which), self.start[which], along, self.standard.depth
+                self.batch, which, modes.take(which), self.start[which], along, standard.depth
             )
             if whole.any():
                 yield from self._corrected(which[whole], slices.take(np.flatnonzero(whole)), part, standard)

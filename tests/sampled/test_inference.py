@@ -117,6 +117,19 @@ def test_two_funnels_agree_with_the_grid_over_their_spreads(effort, tolerance):
         assert ours == pytest.approx(weights @ gap.sf(margin), abs=tolerance)
 
 
+def test_slices_do_not_cut_off_spreads_that_trade_against_each_other():
+    def traded(arm, outcome):
+        first, second = pm.LogNormal("first"), pm.LogNormal("second")
+        pm.Normal("y", pm.Normal("level", 0, first * second, dims="arm")[arm], 0.1, observed=outcome)
+
+    y = np.random.default_rng(0).normal(size=(1, 3)).repeat(8, axis=0)
+    rows = Rows(np.tile(np.arange(3), (8, 1)), y, levels={"arm": tuple("abc")})
+    posterior = resolve_model(traded).posterior(rows, Streams.of(1, 8), "simulation")
+    # The data tell only the product, so the log of the ratio keeps its prior.
+    log_ratio = posterior.parameters[..., 0] - posterior.parameters[..., 1]
+    assert (posterior.weights * log_ratio**2).sum(axis=1).mean() == pytest.approx(2, rel=0.06)
+
+
 def test_a_simulation_needs_no_mode_where_the_likelihood_has_kinks():
     def medians(arm, outcome):
         pm.Laplace("y", pm.Normal("median", 0, 100, dims="arm")[arm], 2, observed=outcome)
