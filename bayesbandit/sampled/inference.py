@@ -148,14 +148,22 @@ class Inference:
                 if size <= MOST_DENSE:
                     scale = np.linalg.cholesky((centred.T * weights) @ centred + 1e-3 * np.diag(scale**2))
                 return self._possible(position, draws[rng.choice(len(draws), LANES, p=weights)]), scale, True
-        noise = rng.normal(size=(LANES, size))
+        noise, root = rng.normal(size=(LANES, size)), modes.root[position]
         if modes.settled[position]:
-            root = modes.root[position]
-            noise, scale = noise @ root.T, root if size <= MOST_DENSE else np.linalg.norm(root, axis=1)
-        else:
-            noise, scale = noise / 2, np.eye(size) / 2 if size <= MOST_DENSE else np.full(size, 0.5)
-        return self._possible(position, self.centres[position] + noise), scale, False
+            starts = self.centres[position] + noise @ root.T
+            # A normal posterior would fall by size / 2. Much more, and its scale would mislead the chains.
+            if np.median(self._heights(position, starts)) > modes.height[position] - size - 5:
+                scale = root if size <= MOST_DENSE else np.linalg.norm(root, axis=1)
+                return self._possible(position, starts), scale, False
+        scale = np.eye(size) / 2 if size <= MOST_DENSE else np.full(size, 0.5)
+        return self._possible(position, self.centres[position] + noise / 2), scale, False
 
     def _possible(self, position: int, starts: Floats) -> Floats:
-        heights = self.batch.density(np.array([position]), starts[None])[0]
-        return np.vstack([starts[np.isfinite(heights)], self.centres[position]])[:4]
+        """Four of the likelier half, since a chain may never find its way back from far out."""
+        heights = self._heights(position, starts)
+        likelier = np.isfinite(heights) & (heights >= np.median(heights))
+        return np.vstack([starts[likelier], self.centres[position]])[:4]
+
+    def _heights(self, position: int, points: Floats) -> Floats:
+        heights = self.batch.density(np.array([position]), points[None])[0]
+        return np.where(np.isfinite(heights), heights, -np.inf)
