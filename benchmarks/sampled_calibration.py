@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 import pymc as pm
 from scipy import stats
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from bayesbandit.core.data import Rows
 from bayesbandit.core.streams import Streams
@@ -43,6 +43,29 @@ def funnel(arm, outcome):
 def hierarchy_truth(rng, x):
     centre, spread = rng.normal(-1, 1, (len(x), 1, 1)), np.abs(rng.normal(size=(len(x), 1, 1)))
     return expit(centre + spread * rng.normal(size=(len(x), ARMS, 1)) + 0 * x[:, None])
+
+
+def two_funnels(arm, outcome, x):
+    effect = pm.Normal("effect", pm.Normal("centre", -1, 1), pm.HalfNormal("spread", 1), dims="arm")
+    slope = pm.Normal("slope", 0, pm.HalfNormal("slope_spread", 1), dims="arm")
+    pm.Bernoulli("y", logit_p=effect[arm] + slope[arm] * x, observed=outcome)
+
+
+def two_funnels_truth(rng, x):
+    slopes = np.abs(rng.normal(size=(len(x), 1, 1))) * rng.normal(size=(len(x), ARMS, 1))
+    return expit(logit(hierarchy_truth(rng, x)) + slopes * x[:, None])
+
+
+def lasso(arm, outcome):
+    pm.Bernoulli(
+        "y",
+        logit_p=pm.Normal("centre", -1, 1) + pm.Laplace("effect", 0, 0.4, dims="arm")[arm],
+        observed=outcome,
+    )
+
+
+def lasso_truth(rng, x):
+    return expit(rng.normal(-1, 1, (len(x), 1, 1)) + rng.laplace(0, 0.4, (len(x), ARMS, 1)) + 0 * x[:, None])
 
 
 def linear(arm, outcome, x):
@@ -96,5 +119,7 @@ if __name__ == "__main__":
     check("Laplace", logistic, logistic_truth, 2000)
     check("Laplace in slices", hierarchy, hierarchy_truth, 2000)
     check("Laplace in slices, centred", funnel, hierarchy_truth, 2000)
-    check("NUTS", hierarchy, hierarchy_truth, 100, "nuts")
+    check("Laplace in slices along two spreads", two_funnels, two_funnels_truth, 2000)
+    check("Matched moments, at a kink", lasso, lasso_truth, 2000)
+    check("NUTS", hierarchy, hierarchy_truth, 500, "nuts")
     check("pm.sample", switched, switched_truth, 15)

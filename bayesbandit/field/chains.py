@@ -14,7 +14,8 @@ from bayesbandit.field.gibbs import MEAN_SD, State, Structure, advance
 from bayesbandit.field.mixing import mixing
 
 LEAST_ENTRY_ESS = 400
-LEAST_VARIANCE_ESS = 100
+# An estimate of 100 is itself out by a third now and then.
+LEAST_VARIANCE_ESS = 150
 MOST_R_HAT = 1.05
 MOST_STORED = 100_000_000
 

@@ -1,10 +1,10 @@
 """Checkpoints, and a real Dask scheduler with worker processes on loopback."""
 
+import contextlib
 import os
 import signal
 import subprocess
 import sys
-import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -110,23 +110,24 @@ def cluster():
         yield client
 
 
-def test_a_cluster_gives_the_same_figures_though_a_worker_dies(cluster, cli):
+def test_a_cluster_gives_the_same_figures_though_a_worker_dies(cluster, cli, tmp_path):
     arguments = ["simulate", DESIGN, "--replicates", 60_000, "--scenario", "expected", "--seed", 3, "--json"]
-    victim = next(iter(cluster.run(os.getpid).values()))
-    killed = []
 
-    def kill_midway():
-        deadline = time.monotonic() + 120
-        while len(cluster.get_task_stream()) < 5 and time.monotonic() < deadline:
-            time.sleep(0.02)
-        os.kill(victim, signal.SIGKILL)
-        killed.append(time.monotonic())
+    class DieMidway(pytest.importorskip("distributed").WorkerPlugin):
+        """The first worker to finish three tasks is killed."""
 
-    (killer := threading.Thread(target=kill_midway)).start()
+        finished = 0
+
+        def transition(self, key, start, finish, **_):
+            self.finished += finish == "memory"
+            if self.finished == 3:
+                with contextlib.suppress(FileExistsError):
+                    (tmp_path / "killed").touch(exist_ok=False)
+                    os.kill(os.getpid(), signal.SIGKILL)
+
+    cluster.register_plugin(DieMidway())
     spread = cli(*arguments, "--scheduler", cluster.scheduler.address).json
-    finished = time.monotonic()
-    killer.join()
-    assert killed[0] < finished
+    assert (tmp_path / "killed").exists()
     assert spread == cli(*arguments).json
 
 
