@@ -23,13 +23,8 @@ class NutsChains:
         self, stretch: Stretch, points: Floats, scale: Floats, rng: np.random.Generator, threads: bool
     ) -> None:
         """`scale` is a first guess at a root of the covariance, or at standard deviations to ignore correlation."""
-        self._stretch, self._points, self._scale, self._rng, self._threads = (
-            stretch,
-            points,
-            scale,
-            rng,
-            threads,
-        )
+        self._stretch, self._rng, self._threads = stretch, rng, threads
+        self._points, self._scale = points, scale
         self._step_sizes = np.full(len(points), 0.3)
 
     def warm_up(self, steps: int, acceptance: float) -> None:
@@ -50,17 +45,13 @@ class NutsChains:
     def _advance(self, steps: int, acceptance: float, thin: int = 1) -> tuple[Floats, Floats, Floats]:
         """Draws, their gradients while adapting, and statistics."""
         chains, size = self._points.shape
-        draws, records = (
-            np.empty((chains, -(-steps // thin), size)),
-            np.empty((chains, steps, len(STATISTICS))),
-        )
+        draws = np.empty((chains, -(-steps // thin), size))
+        records = np.empty((chains, steps, len(STATISTICS)))
         gradients, length = np.empty((chains, steps if acceptance else 0, size)), stretch_length(size)
         with ThreadPoolExecutor(chains) as pool:
             for done in range(0, steps, length):
-                count, keys = (
-                    min(length, steps - done),
-                    self._rng.integers(2**32, size=(chains, 2), dtype=np.uint32),
-                )
+                count = min(length, steps - done)
+                keys = self._rng.integers(2**32, size=(chains, 2), dtype=np.uint32)
                 settings = [np.array([count, step_size, acceptance, done]) for step_size in self._step_sizes]
                 results = (pool.map if self._threads else map)(
                     self._stretch, keys, self._points, [self._scale] * chains, settings
